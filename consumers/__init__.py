@@ -1,0 +1,1 @@
+"""Messages and files in, batches of edges out. Imports nothing of hcd."""

@@ -1,0 +1,1 @@
+"""Compiled machinery that the sketch, the tree builder and the oracle share."""
