@@ -1,0 +1,180 @@
+"""An undirected weighted graph as compressed sparse rows, and the ways to make one."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hcd.errors import InputError
+from hcd.kernels.jit import kernel
+
+MAX_WEIGHT = 1e30
+MAX_VERTICES = 2**31 - 1
+
+
+class Graph(NamedTuple):
+    """Each edge stands once in the row of each of its ends. No loops, repeats or zeros; rows are not sorted."""
+
+    indptr: np.ndarray  # int64[n + 1]: the row of v is indptr[v]:indptr[v + 1]
+    indices: np.ndarray  # int32
+    weights: np.ndarray  # float64
+
+
+def from_edges(n: int, source: ArrayLike, target: ArrayLike, weight: ArrayLike | None = None) -> Graph:
+    """The graph on vertices 0..n-1. Repeats add up, in either direction; loops and zeros are dropped.
+
+    Int32 ends and float64 weights are not copied, so the peak is the result: 24 bytes an edge.
+
+    >>> from_edges(3, [0, 1, 2], [1, 0, 2]).weights
+    array([2., 2.])
+    """
+    if n > MAX_VERTICES:
+        raise InputError(f"a graph has at most {MAX_VERTICES:,} vertices, not {n:,}")
+    source, target = np.asarray(source), np.asarray(target)
+    weight = np.ones(len(source)) if weight is None else np.asarray(weight)
+    if not len(source) == len(target) == len(weight):
+        raise InputError(f"source, target and weight differ in length: {len(source)}, {len(target)}, {len(weight)}")
+    if len(source) and not 0 <= min(source.min(), target.min()) <= max(source.max(), target.max()) < n:
+        raise InputError(f"an edge has an end outside the vertices 0 to {n - 1}")
+    graph = _fill_rows(n, _frozen(source, np.int32), _frozen(target, np.int32), _frozen(weight, np.float64))
+    entries = _add_up_repeats(graph)
+    return Graph(graph.indptr, graph.indices[:entries], graph.weights[:entries])
+
+
+def from_adjacency(adjacency: Any) -> Graph:
+    """The graph of a square SciPy or numpy matrix. The diagonal is ignored.
+
+    A symmetric matrix holds each edge once, on both sides. In any other each entry is an edge, and the two
+    directions add up; so a matrix and its upper triangle are the same graph.
+
+    >>> from_adjacency([[0, 3], [3, 0]]).weights, from_adjacency([[0, 3], [1, 0]]).weights
+    (array([3., 3.]), array([4., 4.]))
+    """
+    matrix = _checked_matrix(adjacency)
+    rows = Graph(matrix.indptr.astype(np.int64), _frozen(matrix.indices, np.int32), _frozen(matrix.data, np.float64))
+    if _is_symmetric(rows):
+        return _without_loops(rows)
+    n = matrix.shape[0]
+    return from_edges(n, np.repeat(np.arange(n, dtype=np.int32), np.diff(rows.indptr)), rows.indices, rows.weights)
+
+
+def _frozen(values: np.ndarray, dtype: type) -> np.ndarray:
+    """A read-only view. numba compiles anew for those, and Arrow's arrays are, so all inputs are made alike."""
+    view: np.ndarray = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def _checked_matrix(adjacency: Any) -> Any:
+    """Float64 sparse rows, sorted, with no repeats and no zeros. The caller's matrix is left as it was."""
+    from scipy import sparse
+
+    if not sparse.issparse(adjacency):
+        try:
+            adjacency = np.asarray(adjacency)
+        except ValueError as error:
+            raise InputError(f"the adjacency is not a matrix: {error}") from None
+    if adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1]:
+        raise InputError(f"the adjacency must be a square matrix, but its shape is {adjacency.shape}")
+    if adjacency.dtype.kind not in "biuf":
+        raise InputError(f"the adjacency must hold real numbers, not {adjacency.dtype}")
+    if adjacency.shape[0] > MAX_VERTICES:
+        raise InputError(f"a graph has at most {MAX_VERTICES:,} vertices, not {adjacency.shape[0]:,}")
+    # Widen first: repeats of a small integer type would overflow as they add up.
+    if sparse.issparse(adjacency) and adjacency.format == "coo":
+        adjacency = sparse.coo_array((adjacency.data.astype(np.float64), adjacency.coords), adjacency.shape)
+    elif adjacency.dtype == np.float16:
+        adjacency = adjacency.astype(np.float32)
+    matrix = sparse.csr_array(adjacency)
+    matrix = sparse.csr_array((matrix.data.astype(np.float64, copy=False), matrix.indices, matrix.indptr), matrix.shape)
+    if not matrix.has_canonical_format or not matrix.data.all():
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    if matrix.nnz and not 0 <= matrix.data.min() <= matrix.data.max() <= MAX_WEIGHT:
+        entry = int(np.argmin((matrix.data >= 0) & (matrix.data <= MAX_WEIGHT)))
+        row = np.searchsorted(matrix.indptr, entry, side="right") - 1
+        raise InputError(
+            f"the adjacency holds {matrix.data[entry]} at [{row}, {matrix.indices[entry]}]: "
+            f"a weight must be a number from 0 to {MAX_WEIGHT:g}"
+        )
+    return matrix
+
+
+@kernel
+def _fill_rows(n: int, source: np.ndarray, target: np.ndarray, weight: np.ndarray) -> Graph:
+    """A counting sort: each row lists its edges in their order of arrival."""
+    indptr = np.zeros(n + 2, np.int64)
+    for edge in range(len(source)):
+        if source[edge] != target[edge] and weight[edge] != 0:
+            indptr[source[edge] + 2] += 1
+            indptr[target[edge] + 2] += 1
+    for vertex in range(n):
+        indptr[vertex + 2] += indptr[vertex + 1]
+    indices = np.empty(indptr[n + 1], np.int32)
+    weights = np.empty(indptr[n + 1], np.float64)
+    for edge in range(len(source)):
+        if source[edge] != target[edge] and weight[edge] != 0:
+            for vertex, neighbour in ((source[edge], target[edge]), (target[edge], source[edge])):
+                entry = indptr[vertex + 1]
+                indices[entry] = neighbour
+                weights[entry] = weight[edge]
+                indptr[vertex + 1] = entry + 1
+    return Graph(indptr[: n + 1], indices, weights)
+
+
+@kernel
+def _add_up_repeats(graph: Graph) -> int:
+    """Compacts in place, never writing ahead of where it reads. Returns the number of entries left."""
+    indptr, indices, weights = graph
+    entry_of = np.full(len(indptr) - 1, -1, np.int64)
+    kept = start = 0
+    for vertex in range(len(indptr) - 1):
+        for entry in range(start, indptr[vertex + 1]):
+            neighbour = indices[entry]
+            if entry_of[neighbour] >= indptr[vertex]:
+                weights[entry_of[neighbour]] += weights[entry]
+            else:
+                entry_of[neighbour] = kept
+                indices[kept] = neighbour
+                weights[kept] = weights[entry]
+                kept += 1
+        start = indptr[vertex + 1]
+        indptr[vertex + 1] = kept
+    return kept
+
+
+@kernel
+def _is_symmetric(rows: Graph) -> bool:
+    """Up to float32's rounding. Rows are sorted, so an entry's mirror is the next unread one of its column's row."""
+    indptr, indices, weights = rows
+    unread = indptr.copy()
+    for vertex in range(len(indptr) - 1):
+        for entry in range(indptr[vertex], indptr[vertex + 1]):
+            neighbour = indices[entry]
+            mirror = unread[neighbour]
+            if mirror == indptr[neighbour + 1] or indices[mirror] != vertex:
+                return False
+            if abs(weights[mirror] - weights[entry]) > 1e-6 * weights[entry]:
+                return False
+            unread[neighbour] += 1
+    return True
+
+
+@kernel
+def _without_loops(rows: Graph) -> Graph:
+    """A copy in which both sides of an edge have the very same weight: that of the upper triangle."""
+    n = len(rows.indptr) - 1
+    graph = Graph(np.zeros(n + 1, np.int64), np.empty(len(rows.indices), np.int32), np.empty(len(rows.indices)))
+    unread = rows.indptr.copy()
+    kept = 0
+    for vertex in range(n):
+        for entry in range(rows.indptr[vertex], rows.indptr[vertex + 1]):
+            neighbour = rows.indices[entry]
+            if neighbour != vertex:
+                graph.indices[kept] = neighbour
+                graph.weights[kept] = rows.weights[min(entry, unread[neighbour])]
+                kept += 1
+            unread[neighbour] += 1
+        graph.indptr[vertex + 1] = kept
+    return Graph(graph.indptr, graph.indices[:kept], graph.weights[:kept])
