@@ -1,0 +1,1 @@
+"""Message formats: bytes in, columns of edges out."""
