@@ -1,0 +1,1 @@
+"""Natural groups of vertices, whatever their sizes and wherever balance put them in the tree."""

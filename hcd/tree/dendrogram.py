@@ -1,0 +1,156 @@
+"""A binary tree over a graph's vertices. Nothing here, or in what it imports, needs the compiler."""
+
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from hcd.errors import InputError
+from hcd.tree.communities.merges import regroup
+from hcd.tree.lookup import VertexLookup
+from hcd.tree.nodes import Nodes
+
+
+class Contents(Protocol):
+    """Where a tree's arrays come from: its graph if it is new, or its tables if it was published."""
+
+    @property
+    def ids(self) -> pa.Array: ...
+
+    @property
+    def cost(self) -> float: ...
+
+    @property
+    def known_communities(self) -> tuple[pa.Array, np.ndarray] | None:
+        """Ids and their latest labels, of this tree or one before it, if that takes no search."""
+
+    def __len__(self) -> int: ...
+
+    def column(self, name: str) -> np.ndarray: ...
+
+    def table(self, name: str) -> pa.Table: ...
+
+
+class Dendrogram:
+    """A hierarchy of clusters, from `hcd.cluster` or `hcd.load`.
+
+    `nodes` has a column for each figure of a node. Unless `exact`, weights are estimates from a sampled graph.
+
+    >>> import hcd
+    >>> sketch = hcd.Sparsifier()
+    >>> sketch.update(["a", "b", "c"], ["b", "c", "d"], [5, 1, 5])
+    >>> tree = hcd.cluster(sketch)
+    >>> labels = dict(zip(tree.ids, tree.cut(clusters=2)))
+    >>> bool(labels["a"] == labels["b"] != labels["c"]), tree.cost
+    (True, 24.0)
+    """
+
+    def __init__(self, contents: Contents, *, exact: bool, balance: float) -> None:
+        self.contents = contents
+        self.nodes = Nodes(contents.column)
+        self.exact = exact
+        self.balance = balance
+
+    def __len__(self) -> int:
+        return len(self.contents)
+
+    def __repr__(self) -> str:
+        return f"<Dendrogram of {len(self):,} leaves, depth {self.depth}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"contents": self.contents, "exact": self.exact, "balance": self.balance}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Dendrogram.__init__(self, **state)
+
+    @property
+    def arrow_ids(self) -> pa.Array:
+        """The id of each leaf: int64 if all are integers, else text."""
+        return self.contents.ids
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        """The id of each leaf of the linkage: int64 if all are integers, else `str` objects."""
+        return self.arrow_ids.to_numpy(zero_copy_only=False, writable=True)
+
+    @cached_property
+    def lookup(self) -> VertexLookup:
+        """From ids to leaves."""
+        return VertexLookup(self.arrow_ids)
+
+    @cached_property
+    def linkage(self) -> np.ndarray:
+        """SciPy's format: a row of left child, right child, height and size per inner node. Height is size."""
+        n, nodes = len(self), self.nodes
+        return np.stack([nodes.left[n:], nodes.right[n:], nodes.size[n:], nodes.size[n:]], axis=1, dtype=np.float64)
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The leaves from left to right."""
+        order = np.empty(len(self), np.int32)
+        order[self.nodes.start[: len(self)]] = np.arange(len(self))
+        return order
+
+    @cached_property
+    def split_depth(self) -> np.ndarray:
+        """The depth of the node that parts positions i and i+1 of `order`."""
+        n, nodes = len(self), self.nodes
+        split_depth = np.empty(max(n - 1, 0), np.int32)
+        split_depth[nodes.stop[nodes.left[n:]] - 1] = nodes.depth[n:]
+        return split_depth
+
+    @property
+    def cost(self) -> float:
+        """Dasgupta's cost: the sum over edges of weight times the leaves of the smallest node that holds both ends."""
+        return self.contents.cost
+
+    @cached_property
+    def depth(self) -> int:
+        """The splits between the root and the deepest leaf."""
+        return int(self.nodes.depth.max(initial=0))
+
+    @property
+    def community_table(self) -> pa.Table:
+        """A row per community, the largest first, with its size, weights and conductance."""
+        return self.contents.table("communities")
+
+    def cut(
+        self, clusters: int | None = None, *, max_size: int | None = None, height: float | None = None
+    ) -> np.ndarray:
+        """A label per entry of `ids`, numbering whole subtrees from left to right. Give one of the three.
+
+        `clusters` splits the largest subtree until there are exactly that many. `max_size` and `height` give the
+        largest subtrees that have at most that many leaves, or that height in the linkage.
+        """
+        n, nodes = len(self), self.nodes
+        split = n + len(nodes.size[n:]) - self._splits(clusters, max_size, height)
+        opens_cluster = np.zeros(n, np.int32)
+        opens_cluster[nodes.start[nodes.right[split:]]] = 1
+        return np.cumsum(opens_cluster, dtype=np.int32)[nodes.start[:n]]
+
+    def _splits(self, clusters: int | None, max_size: int | None, height: float | None) -> int:
+        """How many nodes a cut splits. They are always the last."""
+        if sum(choice is not None for choice in (clusters, max_size, height)) != 1:
+            raise InputError("cut() takes exactly one of clusters, max_size and height")
+        if clusters is not None:
+            if not isinstance(clusters, Integral) or not min(len(self), 1) <= clusters <= len(self):
+                raise InputError(
+                    f"clusters must be a whole number from 1 to the {len(self):,} leaves, not {clusters!r}"
+                )
+            return max(int(clusters) - 1, 0)
+        name, limit, least = ("height", height, 0) if max_size is None else ("max_size", max_size, 1)
+        if not isinstance(limit, Real) or not limit >= least:
+            raise InputError(f"{name} must be a number of at least {least}, not {limit!r}")
+        return int(np.count_nonzero(self.nodes.size[len(self) :] > limit))
+
+    def communities(self, count: int | None = None) -> np.ndarray:
+        """A label per entry of `ids`: natural groups of any sizes, the largest first. Each is connected.
+
+        Their number is chosen from the graph, and labels are then rows of `community_table`. A `count` joins the
+        closest of them, or parts them where they are weakest, until there are exactly that many.
+        """
+        if count is None:
+            return self.nodes.community[: len(self)].copy()
+        return regroup(self.community_table, self.nodes.piece[: len(self)], count)
