@@ -40,3 +40,8 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small kernel that is pasted into its callers."""
     return _compile(function, forceinline=True)
+
+
+def borrowing(function: Function) -> Function:
+    """A kernel that neither allocates nor returns arrays, and so is spared an atomic reference count on each."""
+    return _compile(function, _nrt=False)
