@@ -36,7 +36,7 @@ def from_edges(n: int, source: ArrayLike, target: ArrayLike, weight: ArrayLike |
         raise InputError(f"source, target and weight differ in length: {len(source)}, {len(target)}, {len(weight)}")
     if len(source) and not 0 <= min(source.min(), target.min()) <= max(source.max(), target.max()) < n:
         raise InputError(f"an edge has an end outside the vertices 0 to {n - 1}")
-    graph = _fill_rows(n, _frozen(source, np.int32), _frozen(target, np.int32), _frozen(weight, np.float64))
+    graph = _fill_rows(n, frozen(source, np.int32), frozen(target, np.int32), frozen(weight, np.float64))
     entries = _add_up_repeats(graph)
     return Graph(graph.indptr, graph.indices[:entries], graph.weights[:entries])
 
@@ -51,14 +51,14 @@ def from_adjacency(adjacency: Any) -> Graph:
     (array([3., 3.]), array([4., 4.]))
     """
     matrix = _checked_matrix(adjacency)
-    rows = Graph(matrix.indptr.astype(np.int64), _frozen(matrix.indices, np.int32), _frozen(matrix.data, np.float64))
+    rows = Graph(matrix.indptr.astype(np.int64), frozen(matrix.indices, np.int32), frozen(matrix.data, np.float64))
     if _is_symmetric(rows):
         return _without_loops(rows)
     n = matrix.shape[0]
     return from_edges(n, np.repeat(np.arange(n, dtype=np.int32), np.diff(rows.indptr)), rows.indices, rows.weights)
 
 
-def _frozen(values: np.ndarray, dtype: type) -> np.ndarray:
+def frozen(values: np.ndarray, dtype: type) -> np.ndarray:
     """A read-only view. numba compiles anew for those, and Arrow's arrays are, so all inputs are made alike."""
     view: np.ndarray = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False

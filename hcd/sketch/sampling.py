@@ -1,0 +1,173 @@
+"""The sampling rule (Fung, Hariharan, Harvey and Panigrahi, 2011), for arrivals and for stored pairs.
+
+An edge is kept with chance min(1, rate × importance), and its weight is divided by that chance. Its importance is
+its weight over the lightest cut that it may cross, so an edge of a light cut always stays.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hcd.kernels.hash_index import HashIndex, guess, hash_of, home, occupy, search
+from hcd.kernels.jit import borrowing, inlined
+from hcd.kernels.prefetch import prefetch
+from hcd.kernels.random import uniform
+from hcd.sketch.arrays import narrow, unpack, widen
+from hcd.sketch.connectivity import connectivity
+from hcd.sketch.pairs import MAX_PAIRS, Pairs, pair_key
+from hcd.sketch.probes import sides_of, tally
+
+# All that an arrival needs of a vertex, in a quarter of a cache line: its exact weighted degree, its hold (see
+# connectivity.py) and its sides (see probes.py).
+VERTEX = np.dtype([("degree", "f8"), ("hold", "i4"), ("sides", "u4")])
+LEDGER = np.dtype(
+    [
+        ("edges_per_vertex", "i8"),
+        ("min_edges", "i8"),
+        ("seed", "i8"),
+        ("arrivals", "i8"),
+        ("shrinks", "i8"),
+        ("vertices", "i8"),
+        ("stored", "i8"),
+        ("total_weight", "f8"),
+        ("rate", "f8"),  # 0 while every arrival gets in
+    ]
+)
+_AHEAD = 16
+_LEAST_IMPORTANCE = 1e-200  # keeps the rate finite
+_BIN_SHIFT = 16  # narrow values in bins of a sixteenth of an octave
+
+
+class Sampler(NamedTuple):
+    ledger: np.ndarray  # one LEDGER
+    vertices: np.ndarray  # VERTEX
+    links: np.ndarray  # LINK
+    tallies: np.ndarray
+
+
+@inlined
+def _is_full(ledger: Any, pairs: Pairs) -> bool:
+    budget = max(ledger.edges_per_vertex * ledger.vertices, ledger.min_edges)
+    return ledger.stored >= min(budget, len(pairs.keys), MAX_PAIRS)
+
+
+@inlined
+def _importance(sampler: Sampler, low: int, high: int, weight: float) -> float:
+    """Never under w/d(u) + w/d(v), an estimate of effective resistance that favours pairs at light vertices."""
+    one, other = sampler.vertices[low], sampler.vertices[high]
+    by_degree = weight / max(one.degree, weight) + weight / max(other.degree, weight)
+    bound = widen(min(one.hold, other.hold))
+    if one.hold == other.hold and by_degree * bound < weight:
+        bound = widen(connectivity(sampler.links, low, high))
+    return max(by_degree, weight / max(bound, weight), _LEAST_IMPORTANCE)
+
+
+@inlined
+def _append(ledger: Any, pairs: Pairs, key: int, weight: float, unseen: int | np.int32) -> None:
+    pairs.keys[ledger.stored] = key
+    pairs.weights[ledger.stored] = weight
+    pairs.unseen[ledger.stored] = unseen
+    ledger.stored += 1
+
+
+@borrowing
+def meet(sampler: Sampler, vertex_keys: np.ndarray, start: int) -> None:
+    """Prepare the vertices from `start` on."""
+    for vertex in range(start, len(vertex_keys)):
+        sampler.vertices[vertex].sides = sides_of(vertex_keys[vertex])
+
+
+@borrowing
+def admit(sampler: Sampler, pairs: Pairs, index: HashIndex, ends: np.ndarray, weights: np.ndarray, start: int) -> int:
+    """Takes arrivals from `start` on, and returns the first that is a new pair when there is no room, untouched."""
+    ledger, vertices, last = sampler.ledger[0], sampler.vertices, len(ends) - 1
+    for edge in range(start, last + 1):
+        far, near = min(edge + 2 * _AHEAD, last), min(edge + _AHEAD, last)
+        prefetch(index.slots, home(index, hash_of(index, pair_key(ends[far, 0], ends[far, 1]))))
+        prefetch(vertices, ends[far, 0])
+        prefetch(vertices, ends[far, 1])
+        likely = guess(index, hash_of(index, pair_key(ends[near, 0], ends[near, 1])))
+        prefetch(pairs.keys, likely)
+        prefetch(pairs.weights, likely)
+
+        key, weight = pair_key(ends[edge, 0], ends[edge, 1]), weights[edge]
+        low, high = unpack(key)
+        ledger.vertices = max(ledger.vertices, np.int64(high) + 1)
+        if low != high and weight > 0:
+            hashed = hash_of(index, key)
+            slot, pair = search(index, pairs.keys, key, hashed, home(index, hashed))
+            if pair < 0 and _is_full(ledger, pairs):
+                return edge
+            ledger.total_weight += weight
+            vertices[low].degree += weight
+            vertices[high].degree += weight
+            tally(sampler.tallies, vertices[low].sides ^ vertices[high].sides, weight)
+            if pair >= 0:
+                pairs.weights[pair] += weight
+            else:
+                chance = min(ledger.rate * _importance(sampler, low, high, weight), 1.0) if ledger.rate else 1.0
+                if uniform(ledger.seed, ledger.arrivals) <= chance:
+                    occupy(index, slot, hashed, ledger.stored)
+                    _append(ledger, pairs, key, weight / chance, narrow(weight / chance - weight))
+        ledger.arrivals += 1
+    return last + 1
+
+
+@borrowing
+def absorb(sampler: Sampler, pairs: Pairs, index: HashIndex, guests: Pairs, numbers: np.ndarray, start: int) -> int:
+    """Like `admit`, for the pairs of another sample whose vertex v is numbers[v] here. All of them get in."""
+    ledger = sampler.ledger[0]
+    for guest in range(start, len(guests.keys)):
+        low, high = unpack(guests.keys[min(guest + _AHEAD, len(guests.keys) - 1)])
+        prefetch(index.slots, home(index, hash_of(index, pair_key(numbers[low], numbers[high]))))
+        low, high = unpack(guests.keys[guest])
+        key = pair_key(numbers[low], numbers[high])
+        hashed = hash_of(index, key)
+        slot, pair = search(index, pairs.keys, key, hashed, home(index, hashed))
+        if pair >= 0:
+            pairs.weights[pair] += guests.weights[guest]
+            pairs.unseen[pair] = narrow(widen(pairs.unseen[pair]) + widen(guests.unseen[guest]))
+        elif _is_full(ledger, pairs):
+            return guest
+        else:
+            occupy(index, slot, hashed, ledger.stored)
+            _append(ledger, pairs, key, guests.weights[guest], guests.unseen[guest])
+    return len(guests.keys)
+
+
+def thin(sampler: Sampler, pairs: Pairs, share: float, stream: int) -> None:
+    """Set the rate at which `share` of the pairs are expected to stay, and sample them at it, in place."""
+    importances = np.empty(len(pairs.keys), np.int32)
+    bins = np.zeros((1 << (31 - _BIN_SHIFT), 2))
+    _weigh(sampler, pairs, importances, bins)
+    counts, sums = bins[bins[:, 0] > 0].T
+    # For each bin: the rate that meets the target if the bins above it are certain to stay. Each such rate
+    # overstates what stays, and so is too low, but for the right one.
+    certain = len(importances) - np.cumsum(counts)
+    sampler.ledger["rate"] = ((share * len(importances) - certain) / np.cumsum(sums)).max()
+    _resample(sampler, pairs, importances, stream)
+
+
+@borrowing
+def _weigh(sampler: Sampler, pairs: Pairs, importances: np.ndarray, bins: np.ndarray) -> None:
+    """Each pair's narrow importance, and the count and the sum of those in each bin."""
+    for pair in range(len(pairs.keys)):
+        for end in unpack(pairs.keys[min(pair + 2 * _AHEAD, len(pairs.keys) - 1)]):
+            prefetch(sampler.vertices, end)
+        low, high = unpack(pairs.keys[pair])
+        importances[pair] = importance = narrow(_importance(sampler, low, high, pairs.weights[pair]))
+        bins[importance >> _BIN_SHIFT, 0] += 1
+        bins[importance >> _BIN_SHIFT, 1] += widen(importance)
+
+
+@borrowing
+def _resample(sampler: Sampler, pairs: Pairs, importances: np.ndarray, stream: int) -> None:
+    """Every pair is written, and one that is dropped is written over: that spares a branch no one can predict."""
+    rate, kept = sampler.ledger[0].rate, 0
+    for pair in range(len(pairs.keys)):
+        chance, weight = min(rate * widen(importances[pair]), 1.0), pairs.weights[pair]
+        pairs.keys[kept] = pairs.keys[pair]
+        pairs.weights[kept] = weight / chance
+        pairs.unseen[kept] = narrow(widen(pairs.unseen[pair]) + (weight / chance - weight))
+        kept += uniform(stream, pair) <= chance
+    sampler.ledger[0].stored = kept

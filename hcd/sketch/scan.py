@@ -1,0 +1,132 @@
+"""A maximum-adjacency scan (Nagamochi and Ibaraki, 1992) of the stored pairs.
+
+The scan always visits next the vertex most heavily attached to those already visited. No cut lighter than that
+attachment parts the vertex from the one visited just before it.
+
+The scan sets the sketch's peak memory and most of its pauses. So it has its own adjacency, of 8 bytes an entry
+rather than a Graph's 12, and a wide tournament in place of the heap: raising a key mostly costs one comparison.
+Narrow floats round down, so attachments stay lower bounds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hcd.kernels.jit import borrowing, inlined
+from hcd.kernels.prefetch import prefetch
+from hcd.sketch.arrays import narrow, pack, unpack, widen
+from hcd.sketch.pairs import Pairs
+
+_FAN_BITS = 5
+_FAN = 1 << _FAN_BITS
+_VISITED = -(1 << 20)  # narrow minus infinity, which no added weight raises
+_AHEAD = 24
+
+
+class Scan(NamedTuple):
+    order: np.ndarray  # int32
+    attachment: np.ndarray  # narrow, of each position in the order
+
+
+class _Rows(NamedTuple):
+    starts: np.ndarray  # uint32: vertex v's row is entries[starts[v]:starts[v + 1]]
+    entries: np.ndarray  # int64: a narrow weight and a neighbour, packed
+
+
+class _Tournament(NamedTuple):
+    """Level 0 has a key for each vertex. A key of any other level is the largest of _FAN on the level below."""
+
+    keys: np.ndarray  # narrow
+    level_starts: np.ndarray  # the last level has one group of _FAN keys
+
+
+def scan(pairs: Pairs, vertices: int, first: int) -> Scan:
+    """Visit every vertex, beginning with `first`."""
+    rows = _Rows(np.zeros(vertices + 2, np.uint32), np.empty(2 * len(pairs.keys), np.int64))
+    _fill_rows(pairs, rows)
+    result = Scan(np.empty(vertices, np.int32), np.empty(vertices, np.int32))
+    _visit(rows, _tournament(vertices), first, result)
+    return result
+
+
+def _tournament(vertices: int) -> _Tournament:
+    widths = [vertices]
+    while widths[-1] > _FAN:
+        widths.append(-(-widths[-1] // _FAN))
+    starts = np.cumsum([0] + [width + -width % _FAN for width in widths], dtype=np.int64)
+    keys = np.full(starts[-1], _VISITED, np.int32)
+    for start, width in zip(starts, widths, strict=False):
+        keys[start : start + width] = 0
+    return _Tournament(keys, starts[:-1])
+
+
+@borrowing
+def _fill_rows(pairs: Pairs, rows: _Rows) -> None:
+    """A counting sort. Each row's cursor is kept one place to the right, so that it ends as the next row's start."""
+    counts, cursors = rows.starts[2:], rows.starts[1:]
+    for key in pairs.keys:
+        low, high = unpack(key)
+        counts[low] += 1
+        counts[high] += 1
+    for vertex in range(len(counts)):
+        counts[vertex] += cursors[vertex]
+    last = len(pairs.keys) - 1
+    for pair in range(last + 1):
+        for end in unpack(pairs.keys[min(pair + 2 * _AHEAD, last)]):
+            prefetch(cursors, end)
+        for end in unpack(pairs.keys[min(pair + _AHEAD, last)]):
+            prefetch(rows.entries, cursors[end])
+        low, high = unpack(pairs.keys[pair])
+        weight = narrow(pairs.weights[pair])
+        rows.entries[cursors[low]] = pack(weight, high)
+        rows.entries[cursors[high]] = pack(weight, low)
+        cursors[low] += 1
+        cursors[high] += 1
+
+
+@inlined
+def _largest(keys: np.ndarray, group: int) -> np.int32:
+    largest = np.int32(_VISITED)
+    for i in range(_FAN):
+        largest = max(largest, keys[np.uint64(group + i)])
+    return largest
+
+
+@inlined
+def _winner(tournament: _Tournament) -> int:
+    """The lowest vertex of those with the largest key."""
+    keys, level_starts = tournament
+    largest = _largest(keys, level_starts[-1])
+    node = 0
+    for level in range(len(level_starts) - 1, -1, -1):
+        group, child = level_starts[level] + node * _FAN, _FAN
+        for i in range(_FAN):
+            child = min(child, i if keys[np.uint64(group + i)] == largest else _FAN)
+        node = node * _FAN + child
+    return node
+
+
+@borrowing
+def _visit(rows: _Rows, tournament: _Tournament, vertex: int, result: Scan) -> None:
+    """An unvisited vertex's key is its weight to the visited ones."""
+    keys, level_starts = tournament
+    for position in range(len(result.order)):
+        start, stop = np.int64(rows.starts[vertex]), np.int64(rows.starts[vertex + 1])
+        for entry in range(start, min(stop + 7, start + 128), 8):
+            prefetch(rows.entries, entry)
+        result.order[position], result.attachment[position] = vertex, keys[vertex]
+        keys[vertex] = _VISITED
+        for level in range(1, len(level_starts)):
+            node = vertex >> (_FAN_BITS * level)
+            keys[level_starts[level] + node] = _largest(keys, level_starts[level - 1] + node * _FAN)
+        for entry in range(start, stop):
+            prefetch(keys, unpack(rows.entries[entry])[1])
+        for entry in range(start, stop):
+            weight, neighbour = unpack(rows.entries[entry])
+            keys[neighbour] = key = narrow(widen(keys[neighbour]) + widen(weight))
+            for level in range(1, len(level_starts)):
+                above = np.uint64(level_starts[level] + (np.int64(neighbour) >> (_FAN_BITS * level)))
+                if keys[above] >= key:
+                    break
+                keys[above] = key
+        vertex = _winner(tournament)

@@ -1,0 +1,17 @@
+"""The graph that a sketch stands for at one moment."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+
+class Snapshot(NamedTuple):
+    """Each pair stands once. Later updates of the sketch change nothing here."""
+
+    ids: pa.Array  # int64 if every id is an integer, else large_string; in order of arrival
+    source: np.ndarray  # int32 positions in `ids`
+    target: np.ndarray
+    weight: np.ndarray  # float64, above 0
+    exact: bool  # whether these are all the pairs, with the sums of their weights
+    cut_error: float = 0.0  # the worst relative error on the cuts whose true weights the sketch keeps
