@@ -1,0 +1,58 @@
+"""Cuts to start refining from that coarsening would not find."""
+
+import numpy as np
+
+from hcd.kernels.jit import borrowing
+from hcd.tree.builder.part import Level, Part
+
+
+@borrowing
+def smooth(level: Level, values: np.ndarray, smoothed: np.ndarray) -> None:
+    """Multiply by the adjacency. Starting from the degrees, this ranks vertices from the dense core outwards."""
+    for vertex in range(len(values)):
+        total = 0.0
+        for entry in range(level.starts[vertex], level.ends[vertex]):
+            total += level.weights[entry] * values[level.indices[entry]]
+        smoothed[vertex] = total
+
+
+@borrowing
+def inherit(part: Part, side: np.ndarray, least: int) -> int:
+    """Write the shallowest split of the previous tree that is nearly balanced here, if there is one.
+
+    Vertices from outside that old node, and new ones, are strays: each takes the path of its heaviest settled
+    neighbour. Returns their number, or -1 if most of the part would be strays.
+    """
+    starts, ends, indices, weights, _, _, _ = part.level
+    paths = part.paths
+    n = len(paths)
+    low, high = np.uint64(1), ~np.uint64(0)
+    while True:
+        first, last, settled = high, low, 0
+        for path in paths:
+            if low <= path <= high:
+                first, last, settled = min(first, path), max(last, path), settled + 1
+        if 2 * settled <= n or first == last:
+            return -1
+        below = first ^ last
+        for shift in (1, 2, 4, 8, 16, 32):
+            below |= below >> np.uint64(shift)
+        middle = last & ~(below >> np.uint64(1))
+        low, high, right = first, last, 0
+        for path in paths:
+            right += middle <= path <= high
+        if min(right, settled - right) * n >= 0.6 * least * settled:
+            break
+        if 2 * right > settled:
+            low = middle
+        else:
+            high = middle - np.uint64(1)
+
+    for vertex in range(n):
+        if not low <= paths[vertex] <= high:
+            heaviest = 0.0
+            for entry in range(starts[vertex], ends[vertex]):
+                if weights[entry] > heaviest and low <= paths[indices[entry]] <= high:
+                    heaviest, paths[vertex] = weights[entry], paths[indices[entry]]
+        side[vertex] = paths[vertex] >= middle
+    return n - settled

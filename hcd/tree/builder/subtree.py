@@ -1,0 +1,67 @@
+"""A whole subtree in one compiled call, with one bisection a node: for the many nodes that matter little."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from hcd.kernels.jit import kernel
+from hcd.kernels.random import draw
+from hcd.tree.builder.bisect import Search, bisect
+from hcd.tree.builder.exact import least_side, new_subsets, solve
+from hcd.tree.builder.part import Part, count_entries, split, subpart
+from hcd.tree.builder.refine import measure, new_scratch, refine, score
+from hcd.tree.builder.starts import inherit
+
+
+class Rules(NamedTuple):
+    balance: float
+    exact: int  # parts of up to this many leaves are solved exactly
+    search: Search
+
+
+@kernel
+def build_subtree(part: Part, rules: Rules, depth: int, seed: int, order: np.ndarray, split_depth: np.ndarray) -> None:
+    """Write a tree of `part`, whose root is at `depth`, and use the part up."""
+    n = len(order)
+    scratch, subsets, sides = new_scratch(n), new_subsets(min(n, rules.exact)), np.empty(n, np.uint8)
+    pending = [(0, n, depth)]
+    while pending:
+        start, stop, depth = pending.pop()
+        node, size = subpart(part, start, stop), stop - start
+        if size <= rules.exact:
+            solve(node, subsets, rules.balance, depth, order[start:stop], split_depth[start:])
+            continue
+        if count_entries(node.level) == 0:
+            for position in range(start, stop):
+                order[position] = part.vertices[position]
+            _halve(split_depth, start, stop, depth)
+            continue
+        side, least = sides[:size], least_side(size, rules.balance)
+        strays = inherit(node, side, least)
+        if 0 <= strays <= size // 4:
+            tally = measure(node.level, side, scratch.external, np.bool_(False))
+            refine(
+                node.level, side, scratch, tally, least, min(rules.search.patience, 2 + size // 8), rules.search.passes
+            )
+        else:
+            bisect(
+                node.level, side, scratch, least, rules.search, np.int64(draw(seed, start * n + stop)), np.bool_(False)
+            )
+        middle = start + split(node, side, scratch.moves)
+        split_depth[middle - 1] = depth
+        pending.append((middle, stop, depth + 1))
+        pending.append((start, middle, depth + 1))
+
+
+@kernel
+def _halve(split_depth: np.ndarray, start: int, stop: int, depth: int) -> None:
+    """Any tree is as good as another over leaves with no edges: take the shallowest."""
+    pending = [(start, stop, depth)]
+    while pending:
+        start, stop, depth = pending.pop()
+        if stop - start > 1:
+            middle = (start + stop) // 2
+            split_depth[middle - 1] = depth
+            pending.append((start, middle, depth + 1))
+            pending.append((middle, stop, depth + 1))

@@ -1,0 +1,79 @@
+"""From a graph to a balanced tree of low Dasgupta cost."""
+
+import os
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hcd.errors import InputError
+from hcd.kernels.graph import Graph, from_adjacency, from_edges
+from hcd.tree.builder.build import build
+from hcd.tree.builder.efforts import EFFORTS
+from hcd.tree.builder.previous import previous_paths
+from hcd.tree.dendrogram import Dendrogram
+from hcd.tree.describe import describe
+
+MAX_EDGES = 2**31 - 2
+
+
+def cluster(
+    graph: Any,
+    balance: float = 1 / 3,
+    effort: str = "default",
+    seed: int = 0,
+    previous: Dendrogram | None = None,
+    threads: int | None = None,
+) -> Dendrogram:
+    """A binary tree over the vertices of `graph`, of low cost in the sense of Dasgupta (STOC 2016).
+
+    Args:
+        graph: A Sparsifier, a snapshot of one, or a square SciPy or numpy adjacency, whose ids are 0..n-1. A symmetric
+            matrix holds each edge once; in any other, the two directions add up.
+        balance: From 0 to 1/3. No child holds more than 1 − balance of its parent's leaves.
+        effort: "fast", "default" or "strong". Up to 16 vertices, each gives the best tree that there is.
+        seed: The same arguments give the same tree, whatever `threads` is.
+        previous: An earlier tree, matched by ids. Its splits are kept where they are still good.
+        threads: By default one for each core, up to four.
+
+    >>> path = np.eye(4, k=1)
+    >>> cluster(path).cost
+    8.0
+    """
+    _check_options(balance, effort, seed, previous, threads)
+    balance = min(float(balance), 1 / 3)
+    rows, ids, exact = _read(graph)
+    if len(rows.indices) > 2 * MAX_EDGES:
+        raise InputError(f"a tree takes at most {MAX_EDGES:,} edges, not {len(rows.indices) // 2:,}")
+    paths = previous_paths(previous, ids, balance)
+    order, split_depth = build(rows, paths, balance, EFFORTS[effort], int(seed), int(threads or default_threads()))
+    return describe(rows, ids, order, split_depth, exact=exact, balance=balance)
+
+
+def default_threads() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 4)
+
+
+def _check_options(balance: Any, effort: Any, seed: Any, previous: Any, threads: Any) -> None:
+    if not isinstance(balance, Real) or not 0 <= float(balance) <= 1 / 3 + 1e-7:
+        raise InputError(f"balance must be a number from 0 to 1/3, not {balance!r}")
+    if not isinstance(effort, str) or effort not in EFFORTS:
+        raise InputError(f"effort must be one of {', '.join(EFFORTS)}, not {effort!r}")
+    if not isinstance(seed, Integral):
+        raise InputError(f"seed must be an integer, not {seed!r}")
+    if previous is not None and not isinstance(previous, Dendrogram):
+        raise InputError(f"previous must be a tree from hcd.cluster or hcd.load, not a {type(previous).__name__}")
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
+        raise InputError(f"threads must be a positive integer, not {threads!r}")
+
+
+def _read(graph: Any) -> tuple[Graph, pa.Array, bool]:
+    """The adjacency, the vertices' ids, and whether the weights are exact."""
+    if hasattr(graph, "snapshot"):
+        graph = graph.snapshot()
+    if hasattr(graph, "exact"):
+        return from_edges(len(graph.ids), graph.source, graph.target, graph.weight), graph.ids, graph.exact
+    rows = from_adjacency(graph)
+    return rows, pa.array(np.arange(len(rows.indptr) - 1, dtype=np.int64)), True
