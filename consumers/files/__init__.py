@@ -1,0 +1,1 @@
+"""Edge files in, batches of edges out."""

@@ -1,0 +1,111 @@
+"""The bytes of a file, a pipe or standard input, decompressed and a chunk at a time."""
+
+import io
+import os
+import re
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from consumers.files.limits import CHUNK_BYTES
+from consumers.files.parsed import FileFault
+
+STANDARD_INPUT = "-"
+
+_CODECS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9]1AY&SY", "zstd": rb"\x28\xb5\x2f\xfd"}
+_ARCHIVES = {
+    "a zip archive or a workbook": rb"PK\x03\x04",
+    "xz": rb"\xfd7zXZ\x00",
+    "a tar archive": rb"(?s).{257}ustar[ \0]{1,2}[0\0]",
+}
+
+
+def size_of(path: str) -> int | None:
+    """None for standard input and pipes, which give each byte only once."""
+    if path == STANDARD_INPUT:
+        return None
+    status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        raise FileFault("this is a folder; name the files in it")
+    inherited = path.startswith(("/dev/stdin", "/dev/fd/"))  # on macOS, opening these shares the position
+    return status.st_size if stat.S_ISREG(status.st_mode) and not inherited else None
+
+
+class _Peeked(io.RawIOBase):
+    """A stream whose first bytes can be looked at before they are read."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self.first = self._unread = b""
+        self.bytes_read = 0
+        self.first = self._unread = self.read(16)
+        self.bytes_read = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        """`size` bytes, or fewer only at the end: a pipe gives what it has."""
+        parts = [self._unread[:size]] if self._unread else []
+        self._unread = self._unread[size:]
+        wanted = size - sum(map(len, parts))
+        while wanted and (part := self._stream.read(wanted)):
+            parts.append(part)
+            wanted -= len(part)
+        self.bytes_read += size - wanted
+        return b"".join(parts)
+
+
+class Content:
+    """An open file. `head` is its first chunk."""
+
+    def __init__(self, path: str, cleanup: ExitStack) -> None:
+        self._cleanup = cleanup
+        self._regular = size_of(path) is not None
+        # Unbuffered, because a thread that waits in a buffer's lock keeps Python from exiting.
+        self._file: Any
+        if path == STANDARD_INPUT:
+            self._file = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+        else:
+            self._file = cleanup.enter_context(io.FileIO(path))
+        self._raw = _Peeked(self._file)
+        self._codec = next((name for name, magic in _CODECS.items() if re.match(magic, self._raw.first)), None)
+        self._stream = pa.CompressedInputStream(self._raw, self._codec) if self._codec else self._raw
+        self.head = self._read()
+        for kind, magic in _ARCHIVES.items():
+            if re.match(magic, self.head):
+                raise FileFault(f"this is {kind}; unpack it, or save it as CSV")
+
+    def _read(self) -> bytes:
+        try:
+            return self._stream.read(CHUNK_BYTES)
+        except OSError as error:
+            if error.errno is None and self._codec:
+                raise FileFault(f"the {self._codec} data is cut short or damaged ({str(error).strip()})") from error
+            raise
+
+    @property
+    def bytes_read(self) -> int:
+        """Of the file as it is stored."""
+        return self._raw.bytes_read
+
+    def chunks(self) -> Iterator[bytes]:
+        """All of the content, once."""
+        chunk = self.head
+        while chunk:
+            yield chunk
+            chunk = self._read()
+
+    def seekable_file(self) -> BinaryIO:
+        """The content for reading in any order: the file itself, or else a temporary copy."""
+        if self._regular and not self._codec:
+            return self._file
+        copy = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        copy.writelines(self.chunks())
+        copy.flush()
+        return copy

@@ -1,0 +1,108 @@
+"""Files as a source for the ingest loop."""
+
+import os
+import queue
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from consumers.fields import Fields
+from consumers.files.ahead import Ahead
+from consumers.files.history import files_among
+from consumers.files.reader import EdgeFile, Paths, check_file
+from consumers.source import EdgeBatch, Positions, Progress
+
+
+class _Step(NamedTuple):
+    batch: EdgeBatch | None  # None marks the end of a file
+    bytes_read: float  # of all files so far
+    position: dict[str, Any]
+
+
+class FileSource:
+    """Reads files in order, in a thread, and leaves out whatever the store has read before.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "edges.txt")
+    ...     _ = path.write_text("1 2\\n2 3\\n")
+    ...     source = FileSource([path], Fields())
+    ...     source.start({})
+    ...     source.poll(timeout=60).target.tolist()
+    ...     source.close()
+    [2, 3]
+    """
+
+    def __init__(self, paths: Paths, fields: Fields, header: bool | None = None, skip_bad: bool = False) -> None:
+        self._paths = [os.fspath(path) for path in paths]
+        self._fields, self._header, self._skip_bad = fields, header, skip_bad
+        self._sizes: list[int | None] = [None] * len(self._paths)
+        self._validated: Positions | None = None
+        self._steps: Ahead[_Step] | None = None
+        self._positions: dict[str, Any] = {}
+        self._files_left = len(self._paths)
+        self._inside_file = False
+        self._bytes_read = 0.0
+
+    def validate(self, positions: Positions) -> None:
+        known = files_among(positions)
+        if known != self._validated:
+            self._sizes = [check_file(path, self._fields, self._header, known) for path in self._paths]
+            self._validated = known
+
+    def start(self, positions: Positions) -> None:
+        self.validate(positions)
+        self._positions = files_among(positions)
+        self._steps = Ahead(self._read(dict(self._positions)))
+
+    def _read(self, known: dict[str, Any]) -> Generator[_Step, None, None]:
+        before = 0
+        for path, size in zip(self._paths, self._sizes, strict=True):
+            with closing(EdgeFile(path, self._fields, self._header, known)) as file:
+                for batch in file.batches(self._skip_bad):
+                    yield _Step(batch, before + min(file.bytes_read, size or 0), {})
+            before += size or 0
+            known.update(file.position)
+            yield _Step(None, before, file.position)
+
+    def poll(self, timeout: float) -> EdgeBatch | None:
+        """None also at the end of each file, where a checkpoint may be taken."""
+        assert self._steps, "start comes first"
+        try:
+            step = self._steps.take(max(timeout, 0))
+        except (queue.Empty, StopIteration):
+            return None
+        self._bytes_read = step.bytes_read
+        self._inside_file = step.batch is not None
+        if step.batch is None:
+            self._positions.update(step.position)
+            self._files_left -= 1
+        return step.batch
+
+    @property
+    def finished(self) -> bool:
+        return not self._files_left
+
+    @property
+    def resumable(self) -> bool:
+        return not self._inside_file
+
+    def positions(self) -> Positions:
+        return dict(self._positions)
+
+    def confirm(self) -> None:
+        """A position is the hash of the bytes that were read, so there is nothing to confirm."""
+
+    def committed(self, positions: Positions) -> None:
+        """Nobody watches a file's lag."""
+
+    def progress(self) -> Progress:
+        if self.finished:
+            return Progress(share_done=1.0)
+        if None in self._sizes:
+            return Progress()
+        return Progress(share_done=self._bytes_read / max(sum(filter(None, self._sizes)), 1))
+
+    def close(self) -> None:
+        if self._steps:
+            self._steps.close()
