@@ -48,7 +48,7 @@ def cluster(
         raise InputError(f"a tree takes at most {MAX_EDGES:,} edges, not {len(rows.indices) // 2:,}")
     paths = previous_paths(previous, ids, balance)
     order, split_depth = build(rows, paths, balance, EFFORTS[effort], int(seed), int(threads or default_threads()))
-    return describe(rows, ids, order, split_depth, exact=exact, balance=balance)
+    return describe(rows, ids, order, split_depth, exact=exact, balance=balance, previous=previous)
 
 
 def default_threads() -> int:
