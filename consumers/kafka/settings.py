@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 
 FORMATS = ("msgpack", "json", "avro")
 
+QUEUE_BYTES = 16 * 2**20  # fetched ahead by the client
+FETCH_BYTES = 2 * 2**20  # in one answer of a broker
+BATCH_BYTES = 2 * 2**20  # of the messages in one batch, unless it is a single message
+BATCH_MESSAGES = 10_000
 # What a KafkaSource holds at its peak, for the memory planner: the client's queue, one fetch on top, and one batch.
 SOURCE_MEMORY_BYTES = 160 * 2**20
 

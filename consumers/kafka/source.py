@@ -1,0 +1,204 @@
+"""Kafka topics as a Source. docs/kafka.md lists the traps that shape it."""
+
+import time
+from typing import Any
+
+import structlog
+
+from consumers.fields import Fields
+from consumers.kafka import cluster as questions
+from consumers.kafka.client import Connection, check_settings
+from consumers.kafka.cluster import Cluster, Partition, Unanswered
+from consumers.kafka.places import Place, Plan, make_plan, name_of, over_gap, parse_start, partitions_in, to_position
+from consumers.kafka.reader import DEFAULT_GROUP, Reader
+from consumers.kafka.records import RecordDecoder
+from consumers.kafka.settings import TopicSettings
+from consumers.kafka.watcher import Watcher
+from consumers.source import EdgeBatch, Positions, Progress, SourceError
+from consumers.wire.registry import RegistryUnavailable
+
+MESSAGES_TO_FIND_A_FIELD = 1000
+
+_REGISTRY_RETRY_SECONDS = 1.0
+
+log = structlog.get_logger()
+
+
+class KafkaSource:
+    """Reads every committed record once, from the positions it is given. With `until_end`, up to the ends at start.
+
+    >>> from consumers.kafka.embedded import embedded_broker
+    >>> with embedded_broker() as broker:
+    ...     broker.create_topic("edges", partitions=2)
+    ...     source = KafkaSource(TopicSettings(broker.address, ("edges",)), Fields(), until_end=True)
+    ...     source.start({})
+    ...     print(source.finished, list(source.positions()))
+    ...     source.close()
+    True ['edges/0', 'edges/1']
+    """
+
+    def __init__(self, topics: TopicSettings, fields: Fields, until_end: bool = False) -> None:
+        check_settings(topics)
+        parse_start(topics.start)
+        self._settings, self._until_end = topics, until_end
+        self._connection = Connection(topics)
+        self._decoder = RecordDecoder(topics, fields)
+        self._named = sorted(self._decoder.messages.unseen.values())
+        self._cluster = Cluster(topics, self._connection)
+        self._plan: Plan
+        self._reader: Reader
+        self._watcher: Watcher
+        self._started = self._closed = self._interrupted = False
+        self._stops: dict[Partition, int] = {}
+        self._confirmed: dict[Partition, Place] = {}
+        self._registry_trouble: str | None = None
+        self._registry_retry = 0.0
+
+    def validate(self, positions: Positions) -> None:
+        self._make_plan(positions)
+
+    def start(self, positions: Positions) -> None:
+        self._plan = plan = self._make_plan(positions)
+        stored = partitions_in(positions)
+        for partition, place in plan.places.items():
+            if place.gaps and place.offset != stored.get(partition, {}).get("offset"):
+                _log_gap(partition, place)
+        if any(position.get("fields") == self._named for position in stored.values()):
+            self._decoder.messages.unseen.clear()
+        self._stops = plan.ends if self._until_end else {}
+        self._confirmed = plan.places
+        self._reader = Reader(self._settings, self._connection, plan.places, self._stops)
+        self._watcher = Watcher(self._cluster, plan)
+        self._started = True
+
+    def poll(self, timeout: float) -> EdgeBatch | None:
+        if self._interrupted:
+            raise SourceError("reading was interrupted and records may be lost: start again from the last checkpoint")
+        self._interrupted = True  # stays so after any exception, since the client may have moved past records
+        batch = self._next_batch(timeout)
+        self._require_named_fields(batch)
+        self._interrupted = False
+        return batch
+
+    @property
+    def finished(self) -> bool:
+        return self._until_end and self._started and self._reader.at_stops
+
+    @property
+    def resumable(self) -> bool:
+        """Not while a misspelt field may have given edges the wrong weights."""
+        return not self._decoder.unseen_field()
+
+    def positions(self) -> Positions:
+        seen: dict[str, Any] = {"fields": self._named} if self._named and not self._decoder.messages.unseen else {}
+        return {
+            name_of(partition): to_position(partition, place, self._plan.layout) | seen
+            for partition, place in self._reader.places.items()
+        }
+
+    def confirm(self) -> None:
+        if self._watcher.verdict:
+            raise self._watcher.verdict
+        places = self._reader.places
+        if places != self._confirmed:
+            try:
+                self._watcher.look()
+            except Unanswered as error:
+                # The positions keep the old ids, so even then nothing can ever be built on this checkpoint.
+                log.warning("cannot check whether the topic was recreated", cause=str(error))
+            self._confirmed = places
+
+    def committed(self, positions: Positions) -> None:
+        offsets = {p: stored["offset"] for p, stored in partitions_in(positions).items() if p in self._reader.places}
+        if offsets and not self._watcher.trouble:
+            self._cluster.show_offsets(self._settings.client.get("group.id", DEFAULT_GROUP), offsets)
+
+    def progress(self) -> Progress:
+        if not self._started:
+            return Progress()
+        reader, watcher, first = self._reader, self._watcher, self._plan.places
+        places, ends = reader.places, watcher.ends
+        lag = {p: max(0, end - places[p].offset) if p in places else end for p, end in ends.items()}
+        share_done = None
+        if self._until_end:
+            whole = sum(max(0, stop - first[p].offset) for p, stop in self._stops.items())
+            left = sum(max(0, stop - places[p].offset) for p, stop in self._stops.items())
+            share_done = max(0.0, 1 - left / whole) if whole else 1.0
+        trouble = watcher.trouble or self._registry_trouble or next(iter(reader.errors.values()), None)
+        return Progress(lag, share_done, time.monotonic() - watcher.last_contact, trouble)
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        if self._started:
+            self._watcher.stop()
+            self._reader.close()
+        self._cluster.close()
+
+    def _make_plan(self, positions: Positions) -> Plan:
+        plan = make_plan(self._cluster, self._settings, positions)
+        if self._decoder.registry:
+            self._decoder.registry.check()
+        return plan
+
+    def _next_batch(self, timeout: float) -> EdgeBatch | None:
+        if self._watcher.verdict:
+            raise self._watcher.verdict
+        if self._reader.lost:
+            self._settle_lost_places()
+        if not self._until_end and len(partitions := self._watcher.layout.partitions) > len(self._reader.places):
+            added = {partition: Place(0) for partition in partitions if partition not in self._reader.places}
+            log.info("reading new partitions", partitions=[name_of(partition) for partition in added])
+            self._reopen(added)
+        if (pause := self._registry_retry - time.monotonic()) > 0:
+            time.sleep(min(pause, timeout))
+            return None
+        if self.finished or not (records := self._reader.take(timeout)):
+            return None
+        try:
+            batch = self._decoder.decode(records)
+        except RegistryUnavailable as error:
+            self._registry_trouble, self._registry_retry = str(error), time.monotonic() + _REGISTRY_RETRY_SECONDS
+            return None
+        self._registry_trouble = None
+        self._reader.advance(records)
+        return batch
+
+    def _settle_lost_places(self) -> None:
+        """Stop, or go on over the gap. First rules out a recreated topic, which looks the same to the client."""
+        places, lost = self._reader.places, self._reader.lost
+        try:
+            self._watcher.look()
+            beginnings = self._cluster.beginnings(places, questions.LATER_SECONDS)
+            ends = self._cluster.ends(lost, questions.LATER_SECONDS)
+        except Unanswered:
+            return
+        moved = {}
+        for partition in lost:
+            place, truncated_to = places[partition], lost[partition]
+            offset = min(place.offset, ends[partition] if truncated_to is None else truncated_to)
+            offset = max(offset, beginnings[partition])
+            if offset != place.offset:
+                moved[partition] = over_gap(partition, place, offset, self._settings)
+                _log_gap(partition, moved[partition])
+            elif truncated_to is not None:  # only records that were fetched and not yet handed out are gone
+                moved[partition] = place._replace(epoch=None)
+        self._reopen(moved)
+
+    def _reopen(self, changed: dict[Partition, Place]) -> None:
+        """A new client has no stale records or positions, as one that was told to seek may have."""
+        old = self._reader
+        self._reader = Reader(self._settings, self._connection, old.places | changed, self._stops)
+        self._reader.heard = old.heard
+        old.close()
+
+    def _require_named_fields(self, batch: EdgeBatch | None) -> None:
+        if complaint := self._decoder.unseen_field():
+            caught_up = self.finished or (batch is None and not any(self.progress().lag.values()))
+            if caught_up or self._decoder.good_messages >= MESSAGES_TO_FIND_A_FIELD:
+                raise SourceError(complaint)
+
+
+def _log_gap(partition: Partition, place: Place) -> None:
+    log.warning("going on over a gap", partition=name_of(partition), was=place.gaps[-1][0], now=place.offset)
