@@ -7,3 +7,23 @@ class HcdError(Exception):
 
 class InputError(HcdError, ValueError):
     """An argument, a setting or an edge that hcd cannot take."""
+
+
+class StoreError(HcdError):
+    """The store cannot be used, and trying again will not help."""
+
+
+class StoreUnavailable(StoreError):
+    """A request to the store failed. Trying again may help."""
+
+
+class Damaged(StoreError):
+    """A stored object is not what was written."""
+
+
+class Missing(Damaged):
+    """A stored object is gone: lost, or removed by retention while it was being read."""
+
+
+class Fenced(StoreError):
+    """Another writer has committed since this one did."""

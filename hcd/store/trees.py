@@ -1,0 +1,53 @@
+"""Publishing trees, in order and with fencing."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hcd.errors import Fenced
+from hcd.settings import Retention
+from hcd.store.layout import LATEST, TABLES, Store, new_writer
+from hcd.store.log import numbered
+from hcd.store.manifests import FORMAT, TreeFacts, TreeVersion
+from hcd.store.retention import sweep
+
+
+def publish(store: Store, number: int, tables: Mapping[str, pa.Table], facts: TreeFacts, now: datetime) -> TreeVersion:
+    """Commit a tree as version `number`. Raises Fenced if that is taken, or the tree is of an older checkpoint."""
+    before = next(store.trees.readable(), None)
+    if before and before.facts.checkpoint > facts.checkpoint:
+        raise Fenced(f"{store.url} already has a tree of a later checkpoint than {facts.checkpoint}")
+    writer, files = new_writer(), {}
+    about = msgspec.json.encode({"format": FORMAT, "version": number, **msgspec.structs.asdict(facts)})
+    for name, table in tables.items():
+        sink = pa.BufferOutputStream()
+        labelled = table.replace_schema_metadata({**(table.schema.metadata or {}), b"hcd.published": about})
+        pq.write_table(labelled, sink, compression="zstd", use_dictionary=False)
+        path = numbered(TABLES, number, f"-{writer}-{name}.parquet")
+        files[name] = store.objects.put_blob(path, memoryview(sink.getvalue()).cast("B"))
+    version = TreeVersion(number=number, writer=writer, created=now, files=files, facts=facts)
+    store.trees.append(version)
+    point_to_latest(store)
+    return version
+
+
+def point_to_latest(store: Store) -> None:
+    """Rewrite the hint until it is still the newest afterwards: a stalled writer may have put back an old one."""
+    written = None
+    while (newest := next(store.trees.readable(), None)) != written and newest:
+        hint = {
+            "format": FORMAT,
+            "version": newest.number,
+            "created": newest.created,
+            "files": {name: blob.path for name, blob in newest.files.items()},
+            **msgspec.structs.asdict(newest.facts),
+        }
+        store.objects.put(LATEST, msgspec.json.format(msgspec.json.encode(hint)))
+        written = newest
+
+
+def sweep_trees(store: Store, own: int, retention: Retention, now: datetime) -> None:
+    sweep(store.trees, (TABLES,), own, retention.keep_trees, now - timedelta(seconds=retention.keep_trees_for))
