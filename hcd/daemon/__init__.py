@@ -1,0 +1,1 @@
+"""The ingest loop, the tree worker and metrics. The only place with clocks and signals."""

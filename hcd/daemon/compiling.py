@@ -1,0 +1,66 @@
+"""Compiling kernels before they are needed, and telling the user why a first run is slow."""
+
+import multiprocessing
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import numpy as np
+from numba.core import event
+
+
+def on_first_compile(tell: Callable[[], object]) -> None:
+    """Call `tell` once, if a kernel is not in the cache."""
+
+    class Listener(event.Listener):
+        told = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.told:
+                self.told = True
+                tell()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    event.register("numba:compile", Listener())
+
+
+def warm_tree_builder() -> None:
+    from hcd.tree.cluster import cluster
+    from hcd.tree.tables import to_tables
+
+    ring = np.roll(np.eye(100), 1, axis=0)
+    to_tables(cluster(ring + ring.T))
+
+
+def compile_all() -> None:
+    """Take a small graph through every step, on both cores."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other_core:
+        builder = other_core.submit(warm_tree_builder)
+        sketches = _warm_sketch()
+        builder.result()
+    _warm_later_trees(sketches)
+
+
+def _warm_sketch() -> Any:
+    from hcd.sketch.sparsifier import Sparsifier
+
+    source, target = np.random.default_rng(0).integers(200, size=(2, 20_000))
+    sketch, other = (Sparsifier(edges_per_vertex=8, min_edges=0, seed=seed) for seed in (0, 1))
+    sketch.update(source, target)
+    other.update(np.char.add("v", source.astype(str)), target, np.ones(len(source)))
+    sketch.merge(other)
+    sketch.snapshot()
+    return Sparsifier.from_state(sketch.state())
+
+
+def _warm_later_trees(sketch: Any) -> None:
+    from hcd.tree.cluster import cluster
+    from hcd.tree.cost import EdgeScorer
+    from hcd.tree.tables import to_tables
+
+    tree = cluster(sketch)
+    to_tables(tree)
+    to_tables(cluster(sketch, effort="strong", previous=tree))
+    EdgeScorer(tree).add(*sketch.recent())

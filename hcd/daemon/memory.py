@@ -1,0 +1,80 @@
+"""Planning memory: the peak of all of hcd's processes, and the budget that fits a size."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from hcd.errors import InputError
+from hcd.settings import ROLES, SketchSettings
+from hcd.sketch.memory import budget, sketch_memory
+from hcd.units import show_size
+
+DEFAULT_MIN_EDGES = 4_000_000
+
+_MIB = 2**20
+_INGEST_PROCESS = 170 * _MIB
+_BUILDER_PROCESS = 230 * _MIB
+_SERVER_LIBRARIES = 40 * _MIB
+_TREE_BYTES_PER_VERTEX = 170
+# The budget is set a little under the limit, so that a full sketch with long ids is not yet over it.
+_SHARE_FOR_BUDGET = 0.9
+
+
+@dataclass(frozen=True)
+class MemoryPlan:
+    settings: SketchSettings
+    source_bytes: int
+    roles: Sequence[str] = ROLES
+
+    def parts(self, vertices: int, pairs: int, id_bytes: int = 0) -> dict[str, int]:
+        """Peak bytes of each part. Their peaks can coincide, so the plan is their sum."""
+        sketch = sketch_memory(vertices, pairs, id_bytes)
+        tree = _TREE_BYTES_PER_VERTEX * vertices + id_bytes
+        parts = {
+            "ingest process and reader": _INGEST_PROCESS + self.source_bytes,
+            "sketch": sketch.peak,
+            "checkpoint's copy": sketch.state,
+        }
+        if "build" in self.roles:
+            loading = sketch.held + max(sketch.state, sketch.snapshot)
+            building = sketch.snapshot + 60 * pairs + 200 * vertices
+            parts["tree builder"] = _BUILDER_PROCESS + tree + max(loading, building)
+        if "serve" in self.roles:
+            parts["server"] = _SERVER_LIBRARIES + 2 * tree
+        return parts
+
+    def peak(self, stats: Mapping[str, Any]) -> int:
+        return sum(self.parts(stats["vertices"], stats["stored_edges"], stats.get("id_bytes", 0)).values())
+
+    def exceeded(self, stats: Mapping[str, Any]) -> bool:
+        return self.settings.memory is not None and self.peak(stats) > self.settings.memory
+
+    def pairs(self, vertices: int) -> int:
+        """The most that a sketch of so many vertices holds."""
+        most = budget(vertices, self.settings.edges_per_vertex, self.min_edges)
+        return min(most, vertices * (vertices - 1) // 2)
+
+    @cached_property
+    def min_edges(self) -> int:
+        """With --memory, the budget of the largest full sketch that fits. A smaller graph stays exact for longer."""
+        asked, memory, per_vertex = self.settings.min_edges, self.settings.memory, self.settings.edges_per_vertex
+        if memory is None:
+            return DEFAULT_MIN_EDGES if asked is None else asked
+
+        def full(vertices: int) -> int:
+            return sum(self.parts(vertices, per_vertex * vertices).values())
+
+        if memory < full(1000):
+            raise InputError(f"--memory {show_size(memory)} is too little: hcd needs {show_size(full(1000))} to start")
+        room = full(0) + _SHARE_FOR_BUDGET * (memory - full(0))
+        fitting = per_vertex * (bisect_right(range(2**31), room, key=full) - 1)
+        return fitting if asked is None else min(asked, fitting)
+
+    def advice(self, stats: Mapping[str, Any]) -> str:
+        return (
+            f"{stats['vertices']:,} vertices and {stats['stored_edges']:,} stored pairs have outgrown --memory "
+            f"{show_size(self.settings.memory or 0)}. Raise --memory (`hcd estimate --vertices N` says to what), "
+            "or lower --edges-per-vertex and --min-edges"
+        )

@@ -1,0 +1,141 @@
+"""Every Prometheus metric. Each is read when scraped, so the ingest loop pays nothing for them."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import psutil
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from hcd.daemon.clock import now
+from hcd.daemon.vitals import Vitals
+from hcd.daemon.watch import StoreWatch
+from hcd.store.manifests import Checkpoint, TreeVersion
+
+
+class Declared(NamedTuple):
+    """A name that ends in _total is a counter, and any other a gauge."""
+
+    name: str
+    reading: str  # the key of its value among the readings; a metric with no reading is left out
+    help: str
+    labels: tuple[str, ...] = ()
+
+
+METRICS = (
+    Declared("hcd_edges_accepted_total", "edges", "Edges counted in the sketch, over the life of the store."),
+    Declared("hcd_edges_ignored_total", "ignored", "Edges left out because one end is an ignored id."),
+    Declared("hcd_messages_rejected_total", "rejected", "Bad messages and rows, each rejected whole."),
+    Declared("hcd_kafka_lag_messages", "lag", "Offsets not yet read.", ("topic", "partition")),
+    Declared("hcd_kafka_last_contact_age_seconds", "contact", "Time since a broker last answered."),
+    Declared("hcd_sketch_vertices", "vertices", "Vertices in the sketch."),
+    Declared("hcd_sketch_stored_edges", "stored_edges", "Pairs that the sketch holds."),
+    Declared("hcd_sketch_budget_edges", "budget", "The most pairs that the sketch may hold at present."),
+    Declared("hcd_sketch_size_bytes", "sketch_bytes", "Memory of the sketch's arrays."),
+    Declared("hcd_sketch_compression_ratio", "compression", "Edges accepted for each pair stored."),
+    Declared("hcd_sketch_exact", "exact", "1 while the sketch holds every pair, 0 once it samples."),
+    Declared("hcd_sketch_cut_error_ratio", "cut_error", "The worst relative error on the cuts that are kept exactly."),
+    Declared("hcd_memory_resident_bytes", "resident", "Resident memory of each process of hcd.", ("process",)),
+    Declared("hcd_memory_planned_bytes", "memory_planned", "Predicted peak memory at the graph's present size."),
+    Declared("hcd_memory_limit_bytes", "memory_limit", "The --memory setting. hcd stops when the plan reaches it."),
+    Declared("hcd_checkpoint_number", "checkpoint", "The number of the newest checkpoint."),
+    Declared("hcd_checkpoint_age_seconds", "checkpoint_age", "Time since the newest checkpoint. Grows when idle."),
+    Declared("hcd_checkpoint_pending_seconds", "pending", "How long edges have waited for a checkpoint."),
+    Declared("hcd_checkpoint_duration_seconds", "checkpoint_seconds", "Time taken to copy and upload the newest."),
+    Declared("hcd_checkpoint_size_bytes", "checkpoint_bytes", "Size of the newest checkpoint's state."),
+    Declared("hcd_checkpoint_failures_total", "checkpoint_failures", "Requests of a commit that had to be repeated."),
+    Declared("hcd_checkpoint_rollbacks_total", "rollbacks", "Damaged checkpoints that this process went back from."),
+    Declared("hcd_tree_version", "tree", "The version of the newest tree."),
+    Declared("hcd_tree_age_seconds", "tree_age", "Time since the newest tree was published. Grows when idle."),
+    Declared("hcd_tree_lag_seconds", "tree_lag", "Age of the newest tree's checkpoint if there is a later one, or 0."),
+    Declared("hcd_tree_duration_seconds", "tree_seconds", "Time taken to build the newest tree."),
+    Declared("hcd_tree_size_bytes", "tree_bytes", "Size of the newest tree's files."),
+    Declared("hcd_tree_cost", "cost", "Dasgupta's cost of the newest tree, on the sketch."),
+    Declared("hcd_tree_depth", "depth", "Depth of the newest tree."),
+    Declared("hcd_tree_communities", "communities", "Communities in the newest tree."),
+    Declared("hcd_tree_staleness_ratio", "staleness", "Cost of recent arrivals in the tree before, over its own."),
+    Declared("hcd_tree_build_failures_total", "tree_failures", "Builds that crashed or failed, and were retried."),
+    Declared("hcd_store_up", "store_up", "1 if the last look at the store succeeded."),
+    Declared("hcd_ready", "ready", "1 if /readyz answers 200."),
+)
+
+
+def readings(vitals: Vitals, watch: StoreWatch) -> dict[str, Any]:
+    """What the store tells, overlaid with what this process knows. Holds no vertex id."""
+    checkpoint, tree = watch.checkpoint, watch.tree
+    values = (_of_checkpoint(checkpoint) if checkpoint else {}) | (_of_tree(tree, checkpoint) if tree else {})
+    values |= _of_process(vitals) | {"store_up": watch.reachable}
+    if values.get("stored_edges"):
+        values["compression"] = values["edges"] / values["stored_edges"]
+    return values
+
+
+def _of_checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
+    return checkpoint.stats | {
+        "rejected": checkpoint.rejected,
+        "ignored": checkpoint.ignored,
+        "checkpoint": checkpoint.number,
+        "checkpoint_age": (now() - checkpoint.created).total_seconds(),
+        "checkpoint_seconds": checkpoint.seconds,
+        "checkpoint_bytes": sum(blob.size for blob in checkpoint.state_blobs),
+    }
+
+
+def _of_tree(tree: TreeVersion, checkpoint: Checkpoint | None) -> dict[str, Any]:
+    facts = tree.facts
+    behind = checkpoint is not None and checkpoint.origin != facts.origin
+    return {
+        "tree": tree.number,
+        "tree_age": (now() - tree.created).total_seconds(),
+        "tree_lag": (now() - facts.checkpoint_created).total_seconds() if behind else 0.0,
+        "tree_seconds": facts.seconds,
+        "tree_bytes": sum(blob.size for blob in tree.blobs),
+        **{name: getattr(facts, name) for name in ("cost", "depth", "communities", "cut_error", "staleness")},
+    }
+
+
+def _of_process(vitals: Vitals) -> dict[str, Any]:
+    resident = {("main",): psutil.Process().memory_info().rss}
+    if worker := vitals.tree_worker_pid:
+        with contextlib.suppress(psutil.Error):
+            resident["tree_builder",] = psutil.Process(worker).memory_info().rss
+    values = {"resident": resident, "ready": not vitals.unready(), "tree_failures": vitals.tree_failures}
+    if vitals.counts is None or vitals.progress is None:
+        return values
+    progress, waiting = vitals.progress(), vitals.uncommitted_since
+    return {
+        **values,
+        **vitals.counts,
+        "lag": progress.lag,
+        "contact": progress.seconds_since_contact,
+        "pending": time.monotonic() - waiting if waiting else 0.0,
+        "memory_planned": vitals.memory_planned,
+        "memory_limit": vitals.memory_limit,
+        "checkpoint_failures": vitals.checkpoint_failures,
+        "rollbacks": vitals.rollbacks,
+    }
+
+
+class _Metrics(Collector):
+    def __init__(self, vitals: Vitals, watch: StoreWatch) -> None:
+        self._vitals, self._watch = vitals, watch
+
+    def collect(self) -> Iterator[Metric]:
+        values = readings(self._vitals, self._watch)
+        for metric in METRICS:
+            if (value := values.get(metric.reading)) is not None:
+                kind = CounterMetricFamily if metric.name.endswith("_total") else GaugeMetricFamily
+                family = kind(metric.name, metric.help, labels=metric.labels)
+                for labels, number in value.items() if isinstance(value, Mapping) else [((), value)]:
+                    family.add_metric([str(label) for label in labels], float(number))
+                yield family
+
+
+def registry(vitals: Vitals, watch: StoreWatch) -> CollectorRegistry:
+    collectors = CollectorRegistry()
+    collectors.register(_Metrics(vitals, watch))
+    ProcessCollector(registry=collectors)
+    return collectors

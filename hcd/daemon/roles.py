@@ -1,0 +1,77 @@
+"""Starting the three roles, and stopping them in order."""
+
+import contextlib
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import structlog
+
+from consumers.source import Source
+from hcd.daemon.clock import Stop
+from hcd.daemon.memory import MemoryPlan
+from hcd.daemon.tree_supervisor import TreeSupervisor
+from hcd.daemon.vitals import Vitals
+from hcd.settings import Pipeline, ServerSettings
+from hcd.store.layout import Store
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Where the ingest role's edges come from."""
+
+    open: Callable[[], Source]
+    memory_bytes: int
+    meaning: Mapping[str, Any] = field(default_factory=dict)  # the source's settings that a store must keep
+
+
+def run_roles(
+    pipeline: Pipeline,
+    roles: Sequence[str],
+    feed: Feed | None,
+    server: ServerSettings | None,
+    vitals: Vitals,
+    stop: Stop,
+    *,
+    until_end: bool = False,
+) -> None:
+    """Until a stop is asked for or, with `until_end`, the source has ended and its tree is published.
+
+    Each role imports only its own libraries: a server needs no compiler, and a batch job no web framework.
+    """
+    with contextlib.ExitStack() as running:
+        if feed:
+            vitals.report("ingest", "starting")
+            plan = MemoryPlan(pipeline.sketch, feed.memory_bytes, [r for r in roles if server or r != "serve"])
+            vitals.memory_limit, _ = pipeline.sketch.memory, plan.min_edges
+        if server:
+            from hcd.serve.server import serving
+
+            # The port is bound before the store is taken over, so that a second start by mistake fences nobody.
+            store = Store(pipeline.store, create=True)
+            running.enter_context(serving(store, server, vitals, trees="serve" in roles, alone=roles == ["serve"]))
+        trees = None
+        if "build" in roles:
+            trees = running.enter_context(contextlib.closing(TreeSupervisor(pipeline, vitals, polling=not feed)))
+        wake_builder = trees.wake if trees else lambda: None
+        if feed:
+            from hcd.daemon.compiling import on_first_compile
+            from hcd.daemon.loop import IngestLoop
+
+            on_first_compile(lambda: log.warning("compiling the sketch for this machine, on the first run only"))
+            with contextlib.closing(feed.open()) as source:
+                loop = IngestLoop(source, feed.meaning, pipeline, plan, vitals, stop, has_end=until_end)
+                if not until_end:
+                    wake_builder()  # the last run may have stopped before its last tree
+                loop.run(wake_builder)
+            del loop  # the builder can use the sketch's room
+            vitals.heartbeat = None
+        if until_end:
+            if trees:
+                trees.finish(stop)
+            return
+        while not stop:
+            time.sleep(0.05)

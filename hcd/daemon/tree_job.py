@@ -1,0 +1,121 @@
+"""From the newest checkpoint to a published tree."""
+
+import contextlib
+import time
+from collections.abc import Callable
+from typing import Any
+
+from hcd.daemon.clock import now
+from hcd.errors import Damaged, Fenced, StoreError
+from hcd.settings import Pipeline
+from hcd.sketch.sparsifier import Sparsifier
+from hcd.store.layout import Store
+from hcd.store.manifests import Checkpoint, TreeFacts, TreeVersion
+from hcd.store.published import read_tree
+from hcd.store.sketches import newest_sketch
+from hcd.store.trees import point_to_latest, publish, sweep_trees
+from hcd.tree.cluster import cluster
+from hcd.tree.cost import EdgeScorer
+from hcd.tree.dendrogram import Dendrogram
+from hcd.tree.tables import to_tables
+
+
+class TreeJob:
+    def __init__(self, pipeline: Pipeline, warn: Callable[[str], None]) -> None:
+        self._pipeline, self._warn = pipeline, warn
+        self._store = Store(pipeline.store, create=True)
+        self._settings: dict[str, Any] = {"balance": pipeline.tree.balance, "effort": pipeline.tree.effort}
+        self._first_look = True
+
+    def catch_up(self) -> TreeVersion | None:
+        """Publish a tree of the newest checkpoint, unless there is one. Checkpoints in between are skipped."""
+        if self._first_look:
+            point_to_latest(self._store)
+        published = None
+        while not published and (number := self._next_version()):
+            with contextlib.suppress(Fenced):
+                published = self._build(number)
+        self._first_look = False
+        return published
+
+    def _next_version(self) -> int | None:
+        # Trees are listed before checkpoints, so the newest checkpoint is never older than the last tree's.
+        last_number, last = next(self._store.trees.entries(), (0, None))
+        checkpoint = self._store.checkpoints.newest()
+        if checkpoint is None or not checkpoint.states:
+            return None
+        if not isinstance(last, TreeVersion):
+            return last_number + 1
+        if last.facts.checkpoint > checkpoint.number:
+            raise StoreError(
+                f"tree {last.number} of {self._store.url} is of checkpoint {last.facts.checkpoint}, but the newest is "
+                f"{checkpoint.number}. If checkpoints were restored from a backup, restore or remove trees/ too"
+            )
+        # Only a starting builder acts on other settings or damage, or two could replace each other's trees for ever.
+        unfit = self._first_look and (last.facts.settings != self._settings or self._read(last) is None)
+        return last_number + 1 if unfit or last.facts.origin != checkpoint.origin else None
+
+    def _read(self, version: TreeVersion) -> Dendrogram | None:
+        try:
+            return read_tree(self._store, version)
+        except Damaged as damage:
+            self._warn(f"{damage}; building afresh")
+            return None
+
+    def _build(self, number: int) -> TreeVersion:
+        started = time.monotonic()
+        before = next(self._store.trees.readable(), None)
+        previous = self._read(before) if before else None
+        checkpoint, sketch = newest_sketch(self._store)
+        staleness = _staleness(sketch, previous, before.facts) if before and previous else None
+        snapshot = sketch.snapshot()
+        del sketch  # the builder needs its room
+        warm = before and before.facts.settings == self._settings and not self._pipeline.tree.afresh
+        seed = checkpoint.meaning["seed"]
+        tree = cluster(snapshot, **self._settings, seed=seed, previous=previous if warm else None)
+        cut_error = snapshot.cut_error
+        del snapshot
+        tables = to_tables(tree)
+        facts = TreeFacts(
+            **_provenance(checkpoint),
+            previous=before.number if before else None,
+            settings=self._settings,
+            vertices=len(tree),
+            communities=int(tree.communities().max(initial=-1)) + 1,
+            cost=tree.cost,
+            depth=tree.depth,
+            exact=tree.exact,
+            cut_error=cut_error,
+            staleness=staleness,
+            seconds=time.monotonic() - started,
+        )
+        version = publish(self._store, number, tables, facts, now())
+        try:
+            sweep_trees(self._store, number, self._pipeline.retention, now())
+        except StoreError as error:
+            self._warn(f"old trees were not removed: {error}")
+        return version
+
+
+def _provenance(checkpoint: Checkpoint) -> dict[str, Any]:
+    return {
+        "checkpoint": checkpoint.number,
+        "origin": checkpoint.origin,
+        "checkpoint_created": checkpoint.created,
+        "offsets": checkpoint.offsets,
+        "edges": checkpoint.edges,
+        "total_weight": checkpoint.stats["total_weight"],
+    }
+
+
+def _staleness(sketch: Sparsifier, previous: Dendrogram, facts: TreeFacts) -> float | None:
+    """What a unit of newly arrived weight costs in the tree before, over what a unit of its own did.
+
+    An edge to a vertex that the tree lacks costs as much as one cut at the root.
+    """
+    scorer = EdgeScorer(previous)
+    scorer.add(*sketch.recent(since=facts.edges))
+    arrived = scorer.weight + scorer.unknown_weight
+    if not arrived or not facts.cost:
+        return None
+    return (scorer.cost + scorer.unknown_weight * len(previous)) / arrived / (facts.cost / facts.total_weight)
