@@ -1,0 +1,24 @@
+import tempfile
+from typing import Annotated
+
+import typer
+
+from hcd.cli.foreground import foreground
+from hcd.cli.options import FieldOptions, Header
+from hcd.settings import Option, Pipeline, ServerSettings
+
+
+def demo(
+    reading: FieldOptions,
+    server: ServerSettings,
+    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="An edge file; else a generated shop.")] = None,
+    header: Header = None,
+    until_end: Annotated[bool, Option("Stop once the first clusters are shown.")] = False,
+) -> None:
+    """Stream a graph through an embedded broker and the daemon, and show its clusters."""
+    from consumers.files.reader import read_edges
+    from hcd.demo.show import Demo
+
+    edges = read_edges([file], reading.fields(), header) if file else None
+    with tempfile.TemporaryDirectory(prefix="hcd-demo-") as store, foreground(quiet=True) as (vitals, stop):
+        Demo(edges, vitals, stop, until_end=until_end).run(Pipeline(store, checkpoint_every=3), server.if_on())

@@ -1,0 +1,31 @@
+import json
+from typing import Annotated
+
+from consumers.kafka.settings import SOURCE_MEMORY_BYTES
+from hcd.cli.options import Json
+from hcd.settings import Option, SketchSettings, whole_number
+from hcd.units import show_size
+
+
+def estimate(
+    vertices: Annotated[int, Option("How many vertices the graph will have.", "N", whole_number(1, 2**31 - 1))],
+    sketch: SketchSettings,
+    pairs: Annotated[int | None, Option("Its distinct pairs.", "N", whole_number(0), "more than the budget")] = None,
+    id_length: Annotated[int, Option("The mean bytes of an id; 0 for integers.", "N", whole_number(0))] = 0,
+    as_json: Json = False,
+) -> None:
+    """Predict the peak memory of `hcd run`, over all its processes."""
+    from hcd.daemon.memory import MemoryPlan
+
+    plan = MemoryPlan(sketch, SOURCE_MEMORY_BYTES)
+    stored = plan.pairs(vertices) if pairs is None else min(pairs, plan.pairs(vertices))
+    parts = plan.parts(vertices, stored, id_length * vertices)
+    peak = sum(parts.values())
+    if as_json:
+        print(json.dumps({"vertices": vertices, "stored_edges": stored, "peak_bytes": peak, "parts": parts}, indent=2))
+        return
+    print(f"{vertices:,} vertices, {stored:,} stored pairs")
+    for name, size in (*parts.items(), ("peak", peak)):
+        print(f"  {name:<28}{show_size(size):>12}")
+    if sketch.memory:
+        print(f"That is {'within' if peak <= sketch.memory else 'over'} --memory {show_size(sketch.memory)}.")

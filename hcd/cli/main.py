@@ -1,0 +1,49 @@
+"""The `hcd` command."""
+
+import os
+import sys
+
+import typer
+
+from consumers.source import SourceError
+from hcd.cli import build, compile, cost, demo, estimate, export, produce, rejects, run, serve, status, verify
+from hcd.cli.declare import command
+from hcd.errors import HcdError
+
+_COMMANDS = (
+    demo.demo,
+    run.run,
+    build.build,
+    produce.produce,
+    serve.serve,
+    status.status,
+    export.export,
+    cost.cost,
+    rejects.rejects,
+    verify.verify,
+    estimate.estimate,
+    compile.compile,
+)
+
+app = typer.Typer(
+    help="Keep a hierarchy of clusters over a live graph. Start with `hcd demo`.",
+    epilog="Each option --some-name is also the variable HCD_SOME_NAME, and a key of the --config file.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+for function in _COMMANDS:
+    app.command()(command(function))
+
+
+def main() -> None:
+    # Idle BLAS threads spin at import, and hcd's own threads need the cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except (HcdError, SourceError, OSError) as error:
+        sys.exit(f"hcd: {error}")
+    except MemoryError:
+        sys.exit("hcd: out of memory. The last checkpoint is whole; --memory and `hcd estimate` plan for the limit")

@@ -1,0 +1,94 @@
+"""Options for where edges come from, and how they are read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from consumers.fields import Fields
+from consumers.kafka.settings import FORMATS, TopicSettings
+from hcd.errors import InputError
+from hcd.settings import Option, one_of, whole_number
+
+Header = Annotated[
+    bool | None,
+    Option("Whether the first row names the columns, where that is not plain.", flag="--header/--no-header"),
+]
+Json = Annotated[bool, Option("Print JSON.", flag="--json")]
+Version = Annotated[int | None, Option("A tree's version.", "N", whole_number(1), "the newest", "--version")]
+
+
+@dataclass(frozen=True)
+class FieldOptions:
+    source: Annotated[str | None, Option("The field or column of an edge's first end. Dots go deeper.", "NAME")] = None
+    target: Annotated[str | None, Option("The field or column of its second end.", "NAME")] = None
+    weight: Annotated[str | None, Option("The field or column of its weight, or none.", "NAME")] = None
+    time: Annotated[str | None, Option("The field or column of its time.", "NAME")] = None
+    source_prefix: Annotated[str, Option("Put before each first end, such as user:.", "TEXT", shown=False)] = ""
+    target_prefix: Annotated[str, Option("Put before each second end, such as item:.", "TEXT", shown=False)] = ""
+    ignore: Annotated[list[str] | None, Option("Leave out the edges of this id. Repeatable.", "ID")] = None
+    ignore_file: Annotated[Path | None, Option("A file of such ids, one a line.", "FILE")] = None
+
+    def fields(self) -> Fields:
+        ignored = set(self.ignore or ())
+        if self.ignore_file:
+            try:
+                ignored.update(line.strip() for line in self.ignore_file.read_text("utf-8-sig").splitlines())
+            except (OSError, ValueError) as error:
+                raise InputError(f"cannot read {self.ignore_file}: {getattr(error, 'strerror', error)}") from None
+        return Fields(
+            source=self.source,
+            target=self.target,
+            weight=self.weight,
+            time=self.time,
+            source_prefix=self.source_prefix,
+            target_prefix=self.target_prefix,
+            ignore=frozenset(ignored - {""}),
+        )
+
+    @property
+    def meaning(self) -> dict[str, Any]:
+        """What may not change halfway through a topic. Field names may, when its producer renames them."""
+        weight = "none" if self.weight == "none" else None
+        return {"source_prefix": self.source_prefix, "target_prefix": self.target_prefix, "weight": weight}
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Edge files, or - for standard input.")]
+    header: Header = None
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    brokers: Annotated[str | None, Option("Kafka's addresses, separated by commas.", "HOST:PORT")] = None
+    topic: Annotated[list[str] | None, Option("The topic. Repeatable.", "NAME")] = None
+    format: Annotated[str, Option("How messages are encoded.", "|".join(FORMATS), one_of(*FORMATS))] = "msgpack"
+    kafka: Annotated[list[str] | None, Option("Any librdkafka setting. Repeatable.", "KEY=VALUE")] = None
+
+    def settings(self, **more: Any) -> TopicSettings:
+        if not self.brokers or not self.topic:
+            raise InputError("--brokers and --topic are both needed")
+        pairs = [setting.partition("=") for setting in self.kafka or ()]
+        if not all(equals for _, equals, _ in pairs):
+            # The setting is not shown: it may be a piece of a password.
+            raise InputError("each --kafka setting is KEY=VALUE. Put a value that has spaces in the --config file")
+        topics = dict.fromkeys(name.strip() for names in self.topic for name in names.split(","))
+        return TopicSettings(self.brokers, tuple(topics), self.format, {key: value for key, _, value in pairs}, **more)
+
+
+@dataclass(frozen=True)
+class TopicOptions:
+    cluster: ClusterOptions
+    start: Annotated[
+        str, Option("Where a topic new to the store starts: beginning, end, 120, 0=120,1=88 or an ISO time.", "WHERE")
+    ] = "beginning"
+    accept_gap: Annotated[bool, Option("Go on where Kafka no longer has unread records, and record the gap.")] = False
+    allow_compacted: Annotated[bool, Option("Read a compacted topic, whose older edges may be gone.")] = False
+    schema_registry: Annotated[str | None, Option("The Schema Registry, for --format avro.", "URL")] = None
+    schema_registry_auth: Annotated[str | None, Option("Its credentials.", "USER:PASSWORD")] = None
+    schema_registry_ca: Annotated[str | None, Option("Authorities to trust for its certificate.", "FILE")] = None
+
+    def settings(self) -> TopicSettings:
+        return self.cluster.settings(**{name: value for name, value in vars(self).items() if name != "cluster"})

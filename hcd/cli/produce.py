@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+from typing import Annotated
+
+from consumers.source import EdgeBatch
+from hcd.cli.foreground import progress_line
+from hcd.cli.options import ClusterOptions, FieldOptions, FileOptions
+from hcd.settings import Option, whole_number
+
+
+def produce(
+    files: FileOptions,
+    cluster: ClusterOptions,
+    reading: FieldOptions,
+    edges_per_message: Annotated[int, Option("More than 1 is much faster to read.", "N", whole_number(1, 10**6))] = 1,
+    skip_bad: Annotated[bool, Option("Leave out bad rows, rather than stop.")] = False,
+) -> None:
+    """Publish the edges of some files to a topic."""
+    from consumers.kafka.produce import produce
+
+    from consumers.files.reader import read_edges
+
+    settings, read, skipped = cluster.settings(), 0, 0
+
+    def batches() -> Iterator[EdgeBatch]:
+        nonlocal read, skipped
+        for batch in read_edges(files.files, reading.fields(), files.header, skip_bad):
+            yield batch
+            read, skipped = read + len(batch.source), skipped + len(batch.rejects)
+
+    with progress_line(lambda: f"{read:,} edges"):
+        delivered = produce(batches(), settings, edges_per_message)
+    print(f"{delivered:,} edges sent to {settings.topics[0]}" + f", {skipped:,} bad rows left out" * bool(skipped))

@@ -1,0 +1,38 @@
+import base64
+import json
+from collections import deque
+from typing import Annotated
+
+from hcd.cli.options import Json
+from hcd.settings import Option, StoreUrl, whole_number
+
+_SHOWN_BYTES = 200
+
+
+def rejects(
+    store: StoreUrl,
+    last: Annotated[int, Option("How many of the newest to show, or 0 for all.", "N", whole_number(0))] = 20,
+    as_json: Json = False,
+) -> None:
+    """Show rejected messages and rows, with their positions and reasons."""
+    from hcd.store.layout import Store
+    from hcd.store.manifests import Checkpoint
+    from hcd.store.rejects import Rejected, read_rejects
+
+    def read(checkpoint: Checkpoint) -> tuple[int, deque[Rejected]]:
+        files = checkpoint.rejects
+        while last and sum(file.count for file in files[1:]) >= last:
+            files = files[1:]
+        return checkpoint.rejected, deque(read_rejects(opened.objects, files), last or None)
+
+    opened = Store(store)
+    total, shown = opened.read_newest(opened.checkpoints, read)
+    for reject in shown:
+        if as_json:
+            place = {"source": reject.source, "offset": reject.offset, "time": reject.time.isoformat()}
+            print(json.dumps(place | {"reason": reject.reason, "payload": base64.b64encode(reject.payload).decode()}))
+        else:
+            print(f"{reject.time:%Y-%m-%d %H:%M:%S}Z  {reject.source}:{reject.offset}  {reject.reason}")
+            print(f"    {reject.payload[:_SHOWN_BYTES]!r}{'…' * (len(reject.payload) > _SHOWN_BYTES)}")
+    if not as_json:
+        print(f"{len(shown):,} shown, of {total:,} ever rejected")

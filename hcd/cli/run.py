@@ -1,0 +1,32 @@
+from functools import partial
+from typing import Annotated
+
+from consumers.kafka.settings import SOURCE_MEMORY_BYTES
+from hcd.cli.foreground import foreground
+from hcd.cli.options import FieldOptions, TopicOptions
+from hcd.settings import ROLES, Option, Pipeline, ServerSettings, one_of
+
+
+def _roles(text: str) -> str:
+    return ",".join(dict.fromkeys(one_of(*ROLES)(role.strip()) for role in text.split(",")))
+
+
+def run(
+    topic: TopicOptions,
+    pipeline: Pipeline,
+    reading: FieldOptions,
+    server: ServerSettings,
+    until_end: Annotated[bool, Option("Stop at the topic's current end, after a last checkpoint and tree.")] = False,
+    roles: Annotated[str, Option("The roles that this process takes.", "ROLE,...", _roles)] = ",".join(ROLES),
+) -> None:
+    """Read a topic, exactly once, and keep publishing its tree."""
+    from hcd.daemon.roles import Feed, run_roles
+
+    with foreground(daemon=True) as (vitals, stop):
+        feed = None
+        if "ingest" in roles:
+            from consumers.kafka.source import KafkaSource
+
+            source = partial(KafkaSource, topic.settings(), reading.fields(), until_end=until_end)
+            feed = Feed(source, SOURCE_MEMORY_BYTES, reading.meaning)
+        run_roles(pipeline, roles.split(","), feed, server.if_on(), vitals, stop, until_end=until_end)

@@ -1,0 +1,1 @@
+"""What `hcd demo` streams and shows."""

@@ -1,0 +1,1 @@
+"""Trees and graphs in the formats of other tools."""
