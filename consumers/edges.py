@@ -167,7 +167,7 @@ def _id_faults(ids: Ids, end: str, prefix: str) -> Iterator[tuple[int, str]]:
     if not len(ids) or (isinstance(ids, np.ndarray) and room >= len(str(-(2**63)))):
         return
     ids = _text(ids)
-    offsets = np.frombuffer(ids.buffers()[1], np.int32 if ids.type == pa.string() else np.int64)
+    offsets: Any = np.frombuffer(ids.buffers()[1], np.int32 if ids.type == pa.string() else np.int64)
     sizes = offsets[ids.offset + 1 : ids.offset + len(ids) + 1] - offsets[ids.offset : ids.offset + len(ids)]
     if not ids.null_count and sizes.min() > 0 and sizes.max() <= room:
         return

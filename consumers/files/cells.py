@@ -24,11 +24,10 @@ class Dialect(NamedTuple):
     separator: int
     stops: np.ndarray  # by byte: whether it ends a cell that is not quoted
     blanks: np.ndarray  # by byte: whether it is padding around a cell
-    marked_ids: bool  # "#python" at the start of a line is an id, not a comment
     max_row_bytes: int = MAX_ROW_BYTES
 
 
-def dialect_of(separator: str, marked_ids: bool) -> Dialect:
+def _dialect_of(separator: str) -> Dialect:
     stops, blanks = np.zeros((2, 256), bool)
     stops[[_FEED, _RETURN, ord(separator)]] = True
     blanks[list(b" \t")] = True
@@ -36,15 +35,16 @@ def dialect_of(separator: str, marked_ids: bool) -> Dialect:
         stops |= blanks
     else:
         blanks &= ~stops
-    return Dialect(ord(separator), stops, blanks, marked_ids)
+    return Dialect(ord(separator), stops, blanks)
 
 
 class Rows(NamedTuple):
-    """Cell c of row r is data[begin[i]:end[i]], with i = first[r] + c. Comments and empty rows are left out."""
+    """Cell c of row r is data[begin[i]:end[i]], with i = first[r] + c. Empty rows and sure comments are left out."""
 
     start: np.ndarray  # by row: where its line starts
     first: np.ndarray  # by row, and one more: its first cell
     width: np.ndarray  # by row: its cells up to the last that is not empty; 0 if a quote was left open
+    marked: np.ndarray  # by row: whether it starts like "#python", which may be a comment or an id
     begin: np.ndarray  # by cell, inside any quotes
     end: np.ndarray
 
@@ -99,7 +99,7 @@ def _scan(data: np.ndarray, at: int, last: bool, dialect: Dialect, rows: Rows) -
         at = _past(data, at, blanks)
         lead = data[at]
         marked = (lead == _HASH) | (lead == _PERCENT)
-        if _ends_line(lead) or (marked and (not dialect.marked_ids or blanks[data[at + 1]] or data[at + 1] == lead)):
+        if _ends_line(lead) or (marked and (blanks[data[at + 1]] or data[at + 1] == lead)):
             at = _line_end(data, at) + 1
             continue
         first, width, broken = cell, 0, False
@@ -140,7 +140,7 @@ def _scan(data: np.ndarray, at: int, last: bool, dialect: Dialect, rows: Rows) -
         if (marked and (broken or width < 2)) or not (broken or width):
             cell = first
             continue
-        rows.start[count], rows.width[count] = start, 0 if broken else width
+        rows.start[count], rows.width[count], rows.marked[count] = start, 0 if broken else width, marked
         count += 1
         rows.first[count] = cell
     return count, at
@@ -189,10 +189,10 @@ def _copy_text(data: np.ndarray, rows: Rows, column: int, offsets: np.ndarray, t
 class Scanner:
     """Holds the rows of its last scan, in arrays that the next scan reuses."""
 
-    def __init__(self, dialect: Dialect, max_rows: int) -> None:
-        self._dialect = dialect
+    def __init__(self, separator: str, max_rows: int) -> None:
+        self._dialect = _dialect_of(separator)
         start, first, width = (np.zeros(size, np.int32) for size in (max_rows, max_rows + 1, max_rows))
-        self._rows = Rows(start, first, width, np.empty(0, np.int32), np.empty(0, np.int32))
+        self._rows = Rows(start, first, width, np.zeros(max_rows, bool), *np.empty((2, 0), np.int32))
         self._data = np.frombuffer(b"", np.uint8)
         self.count = 0
 
@@ -213,6 +213,10 @@ class Scanner:
     def widths(self) -> np.ndarray:
         """Without empty cells at a row's end, and 0 where a quote was left open."""
         return self._rows.width[: self.count]
+
+    @property
+    def marked(self) -> np.ndarray:
+        return self._rows.marked[: self.count]
 
     def integers(self, column: int) -> np.ndarray | None:
         """The column as int64, if that loses nothing."""

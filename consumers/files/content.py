@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from consumers.files.limits import CHUNK_BYTES
 from consumers.files.parsed import FileFault
+from consumers.files.remote import RemoteFile, is_remote
 
 STANDARD_INPUT = "-"
 
@@ -26,8 +27,11 @@ _ARCHIVES = {
 
 
 def size_of(path: str) -> int | None:
-    """None for standard input and pipes, which give each byte only once."""
+    """None for standard input, pipes and remote objects, whose bytes are fetched only once."""
     if path == STANDARD_INPUT:
+        return None
+    if is_remote(path):
+        RemoteFile(path)  # raises if there is none
         return None
     status = os.stat(path)
     if stat.S_ISDIR(status.st_mode):
@@ -41,7 +45,7 @@ class _Peeked(io.RawIOBase):
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
-        self.first = self._unread = b""
+        self._unread = b""
         self.bytes_read = 0
         self.first = self._unread = self.read(16)
         self.bytes_read = 0
@@ -66,11 +70,13 @@ class Content:
 
     def __init__(self, path: str, cleanup: ExitStack) -> None:
         self._cleanup = cleanup
-        self._regular = size_of(path) is not None
+        self._regular = not is_remote(path) and size_of(path) is not None
         # Unbuffered, because a thread that waits in a buffer's lock keeps Python from exiting.
         self._file: Any
         if path == STANDARD_INPUT:
             self._file = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+        elif is_remote(path):
+            self._file = RemoteFile(path)
         else:
             self._file = cleanup.enter_context(io.FileIO(path))
         self._raw = _Peeked(self._file)

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 from consumers.edges import Columns, to_seconds
 from consumers.fields import Fields
 from consumers.files.blocks import Block
-from consumers.files.cells import WHITESPACE, Scanner, dialect_of
+from consumers.files.cells import WHITESPACE, Scanner
 from consumers.files.layout import find_layout
 from consumers.files.limits import BATCH_ROWS, CHUNK_BYTES
+from consumers.files.marks import IN_DOUBT
 from consumers.files.parsed import FileFault, Parsed
 from consumers.files.weights import WeightText
 
@@ -30,7 +31,7 @@ class Delimited:
         self.fields = fields
         if layout.two_sided and not fields.source_prefix + fields.target_prefix:
             self.fields = replace(fields, source_prefix="row:", target_prefix="column:")
-        self._scanner = Scanner(dialect_of(layout.separator, layout.marked_ids), BATCH_ROWS)
+        self._scanner = Scanner(layout.separator, BATCH_ROWS)
         self._weights = WeightText("," if layout.separator == ";" else ".")
 
     def parse(self, blocks: Iterable[Block]) -> Iterator[Parsed]:
@@ -65,10 +66,17 @@ class Delimited:
         time = None if choice.time is None else to_seconds(self._column(choice.time))
         columns = Columns(self._column(choice.source), self._column(choice.target), weight, time)
         starts = scanner.starts.copy()
-        if (headers := self._repeated_headers(columns)).size:
-            kept = np.delete(np.arange(len(starts)), headers)
+        unwanted = self._repeated_headers(columns)
+        for index in np.flatnonzero(scanner.marked).tolist():
+            meaning = self._layout.marks.meaning(scanner.cells(index))
+            if meaning == "comment":
+                unwanted.append(index)
+            elif meaning == "doubt":
+                bad[index] = IN_DOUBT
+        if unwanted:
+            kept = np.delete(np.arange(len(starts)), unwanted)
             bad = {new: bad[old] for new, old in enumerate(kept.tolist()) if old in bad}
-            columns, starts = columns.without(headers), starts[kept]
+            columns, starts = columns.without(unwanted), starts[kept]
         return Parsed(columns, bad, lambda index: block.locate(int(starts[index])))
 
     def _column(self, column: int) -> np.ndarray | pa.Array:
@@ -96,11 +104,11 @@ class Delimited:
             bad[index] = "the row has only one value" if widths[index] else "a quote is left open"
         return bad
 
-    def _repeated_headers(self, columns: Columns) -> np.ndarray:
+    def _repeated_headers(self, columns: Columns) -> list[int]:
         """Files that were joined end to end hold their header more than once."""
         names, choice = self._layout.names, self._layout.choice
         numbered = isinstance(columns.source, np.ndarray) or isinstance(columns.target, np.ndarray)
         if numbered or max(choice.source, choice.target) >= len(names):
-            return np.empty(0, np.intp)
+            return []
         same = pc.and_(pc.equal(columns.source, names[choice.source]), pc.equal(columns.target, names[choice.target]))
-        return pc.indices_nonzero(same).to_numpy()
+        return pc.indices_nonzero(same).to_pylist()

@@ -60,9 +60,10 @@ def _looks_alike(row: Row, others: list[Row]) -> bool:
     return row.width > 1 and any(_kinds(row) == _kinds(other) for other in others[:5])
 
 
-def commented_header(block: Block, first: Row, width: int, separator: str, fields: Fields) -> list[str] | None:
+def commented_header(block: Block, rows: list[Row], separator: str, fields: Fields) -> list[str] | None:
     """The names in a comment such as "# src dst time" above the first row."""
-    for line in reversed(block.data[: first.start].splitlines()[-_MAX_TITLE_ROWS:]):
+    width = usual_width(rows)
+    for line in reversed(block.data[: rows[0].start].splitlines()[-_MAX_TITLE_ROWS:]):
         line = line.removeprefix(b"\xef\xbb\xbf").strip()
         for mark in dict.fromkeys((separator, WHITESPACE, ",")):
             for row in first_rows(Block(line.lstrip(b"#%") + b"\n", 1, b"\n"), mark):

@@ -1,10 +1,12 @@
 """JSON Lines: an object or an array to each line."""
 
 import re
-from collections.abc import Iterable, Iterator
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -19,18 +21,26 @@ from consumers.files.limits import BATCH_ROWS
 from consumers.files.parsed import FileFault, Parsed, shown
 from consumers.files.weights import WeightText, refuse_times
 
-_LINE = re.compile(rb"(?:\xef\xbb\xbf)?[ \t]*+(?:(?:#|%|//)[^\r\n]*|([^\r\n]*))[\r\n]+")
 _ONE_TO_A_LINE = "JSON Lines has one edge to a line, which `jq -c '.[]'` makes from an array"
 _SAMPLE_LINES = 1000
+_ID_TYPES = frozenset({int, str})  # exactly: a bool is neither
+_SCALAR_TYPES = _ID_TYPES | {float}
 
 
-def _lines(block: Block) -> Iterator[re.Match[bytes]]:
-    return (line for line in _LINE.finditer(block.data) if line[1])
+def _lines(block: Block) -> Iterator[tuple[int, bytes]]:
+    """The offset and the text of each line that is neither empty nor a comment."""
+    start = 0
+    for line in block.data.splitlines(keepends=True):
+        text = line.removeprefix(BOM_UTF8).strip()
+        if text and not text.startswith((b"#", b"%", b"//")):
+            yield start, text
+        start += len(line)
 
 
 def is_json(sample: Block) -> bool:
-    first = next(_lines(sample), None)
-    return first is not None and re.match(rb'\{\s*("|\}|$)|\[\s*([\[{"]|-?[0-9]+\s*,|$)', first[1]) is not None
+    first = [line for _, line in islice(_lines(sample), 5)]
+    opens = bool(first) and re.match(rb'\{\s*("|\}|$)|\[\s*([\[{"]|-?[0-9]+\s*,|$)', first[0]) is not None
+    return opens or any(re.match(rb'\{\s*"[^"]+"\s*:', line) for line in first)
 
 
 def _decode(line: bytes) -> Any:
@@ -39,7 +49,8 @@ def _decode(line: bytes) -> Any:
     except RecursionError:
         raise FileFault("the record is nested too deeply") from None
     except ValueError as error:
-        raise FileFault(f"the line is not JSON ({error})") from None
+        cause = "(it holds NaN or Infinity)" if re.search(rb"[:,\[] *-?(NaN|Infinity)", line) else f"({error})"
+        raise FileFault(f"the line is not JSON {cause}") from None
 
 
 class JsonLines:
@@ -51,7 +62,7 @@ class JsonLines:
         self.fields = fields
         named = (fields.source, fields.target, fields.weight, fields.time)
         self._dotted = [name for name in named if name and "." in name]
-        self._choice = lru_cache(maxsize=64)(self._choose)
+        self._picker = lru_cache(maxsize=16)(self._make_picker)
         self._weights = WeightText()
         self._check(sample)
 
@@ -59,56 +70,58 @@ class JsonLines:
         """Refuse a file, or an option, that fits none of the first lines."""
         records: list[Any] = []
         faults = []
-        for line in islice(_lines(sample), _SAMPLE_LINES):
-            if line[1].strip() in (b"[", b"{"):
-                raise FileFault(f"this is one JSON document; {_ONE_TO_A_LINE}", sample.line_at(line.start()))
+        for start, line in islice(_lines(sample), _SAMPLE_LINES):
+            if line in (b"[", b"{"):
+                raise FileFault(f"this is one JSON document; {_ONE_TO_A_LINE}", sample.line_at(start))
             try:
-                self._values(record := _decode(line[1]))
+                self._values(record := _decode(line))
                 records.append(record)
             except FileFault as fault:
-                faults.append(FileFault(str(fault), sample.line_at(line.start())))
+                faults.append(FileFault(str(fault), sample.line_at(start)))
         if not records:
             raise faults[0]
-        first_line = sample.line_at(next(_lines(sample)).start())
+        first_line = sample.line_at(next(_lines(sample))[0])
         if isinstance(records[0], list):
             if all(matches([str(value) for value in records[0]], end, Fields()) for end in ("source", "target")):
                 raise FileFault("JSON Lines has no header; remove this line", first_line)
-            if self.fields.weight is None and self._choice(None).weight is not None:
+            if self.fields.weight is None and self._choose(3).weight is not None:
                 refuse_times([str(row[2]) for row in records if isinstance(row, list) and len(row) > 2], first_line)
         elif self.fields.weight is not None and not ignores_weights(self.fields):
             keys = list(dict.fromkeys(key for record in records if isinstance(record, dict) for key in record))
             if not matches(keys, "weight", self.fields):
                 raise FileFault(f"--weight names {shown(self.fields.weight)}, but the fields are {shown(keys)}")
 
-    def _choose(self, keys: tuple[str, ...] | None) -> Choice:
-        if keys is None:
+    def _choose(self, keys: tuple[str, ...] | int) -> Choice:
+        """For an object with these keys, or an array of this length."""
+        if isinstance(keys, int):
             return choose([], self.fields, by_position=True)
         fields = self.fields
         if not ignores_weights(fields) and not matches(keys, "weight", fields):
             fields = replace(fields, weight="none")  # this record has none, so it weighs 1
         return choose(keys, fields)
 
+    def _make_picker(self, keys: tuple[str, ...] | int) -> Callable[[list[Any]], Any]:
+        """It takes a record's values followed by None, which stands for whatever is missing."""
+        length = keys if isinstance(keys, int) else len(keys)
+        return itemgetter(*(length if at is None else min(at, length) for at in self._choose(keys)))
+
     def _values(self, record: Any) -> tuple[Any, Any, Any, Any]:
         """A record's source, target, weight and time."""
         if type(record) is dict:
             for name in self._dotted:
                 _lift(record, name)
-            choice, values = self._choice(tuple(record)), list(record.values())
+            source, target, weight, time = self._picker(tuple(record))([*record.values(), None])
         elif type(record) is list:
-            choice, values = self._choice(None), record
+            source, target, weight, time = self._picker(len(record))([*record, None])
         else:
             raise FileFault("the line is neither an object nor an array")
-        source, target, weight, time = (None if at is None or at >= len(values) else values[at] for at in choice)
-        if type(source) not in (int, str) or type(target) not in (int, str):
+        if type(source) not in _ID_TYPES or type(target) not in _ID_TYPES:
             if type(record) is list and isinstance(source, dict | list):
                 raise FileFault(f"the line holds several edges; {_ONE_TO_A_LINE}")
-            end, value = ("target", target) if type(source) in (int, str) else ("source", source)
-            raise FileFault(
-                f"the {end} id is {'missing' if value is None else f'{shown(value)}, not an integer or text'}"
-            )
-        if weight is not None and type(weight) not in (int, float, str):
+            source, target = _id(source, "source"), _id(target, "target")
+        if weight is not None and type(weight) not in _SCALAR_TYPES:
             raise FileFault(f"the weight {shown(weight)} is not a number")
-        return source, target, weight, time if type(time) in (int, float, str) else None
+        return source, target, weight, time if type(time) in _SCALAR_TYPES else None
 
     def parse(self, blocks: Iterable[Block]) -> Iterator[Parsed]:
         for block in blocks:
@@ -116,19 +129,20 @@ class JsonLines:
             while (parsed := self._parse_lines(block, islice(lines, BATCH_ROWS))) is not None:
                 yield parsed
 
-    def _parse_lines(self, block: Block, lines: Iterable[re.Match[bytes]]) -> Parsed | None:
+    def _parse_lines(self, block: Block, lines: Iterable[tuple[int, bytes]]) -> Parsed | None:
         starts: list[int] = []
-        edges, bad = [], {}
-        for line in lines:
+        edges: list[Any] = []  # four values each: a tuple for each edge would keep the garbage collector busy
+        bad = {}
+        for start, line in lines:
             try:
-                edges.append(self._values(_decode(line[1])))
+                edges += self._values(_decode(line))
             except FileFault as fault:
                 bad[len(starts)] = str(fault)
-                edges.append((0, 0, None, 0))
-            starts.append(line.start())
+                edges += (0, 0, None, 0)
+            starts.append(start)
         if not edges:
             return None
-        sources, targets, weights, times = map(list, zip(*edges, strict=True))
+        sources, targets, weights, times = (edges[column::4] for column in range(4))
         weight, unreadable = self._weight(weights)
         columns = Columns(to_ids(sources), to_ids(targets), weight, to_seconds(times) if self.fields.timed else None)
         return Parsed(columns, unreadable | bad, lambda index: block.locate(starts[index]))
@@ -137,12 +151,21 @@ class JsonLines:
         if values.count(None) == len(values):
             return None, {}
         weight = np.array([value if type(value) is float else 1.0 for value in values])
-        written = [index for index, value in enumerate(values) if type(value) in (int, str)]
+        written = [index for index, value in enumerate(values) if value is not None and type(value) is not float]
         weight[written], bad = self._weights.read(pa.array([str(values[index]) for index in written], pa.string()))
         return weight, {written[index]: reason for index, reason in bad.items()}
 
     def check_total(self, rows: int) -> None:
         """JSON Lines does not say how many records it has."""
+
+
+def _id(value: Any, end: str) -> int | str:
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        return int(value)  # to JSON, 7.0 and 7 are one number
+    if type(value) in _ID_TYPES:
+        return value
+    fault = "missing" if value is None else f"{shown(value)}, not an exact integer or text"
+    raise FileFault(f"the {end} id is {fault}")
 
 
 def _lift(record: dict[str, Any], name: str) -> None:

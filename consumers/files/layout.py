@@ -1,16 +1,25 @@
 """How a delimited file is laid out, as its first rows tell it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from consumers.fields import Fields
 from consumers.files.blocks import Block
 from consumers.files.cells import WHITESPACE
 from consumers.files.columns import Choice, choose, matches
-from consumers.files.header import commented_header, named_header, refuse_numbered_names, refuse_unnamed_header
+from consumers.files.header import (
+    commented_header,
+    named_header,
+    names_ends,
+    refuse_numbered_names,
+    refuse_unnamed_header,
+)
+from consumers.files.marks import Marks, marks_of
 from consumers.files.parsed import FileFault, shown
-from consumers.files.sample import Row, find_separator, first_rows, unmarked, usual_width
+from consumers.files.sample import Row, find_separator, first_rows, usual_width
 from consumers.files.weights import is_number, refuse_times
+
+_ARROWS = ("-", "--", "->", "-->", "<->", "=>", ">", ":", "\u2192")
 
 
 @dataclass(frozen=True)
@@ -19,7 +28,7 @@ class Layout:
     choice: Choice
     body: int  # the offset of the first byte after any title and header
     names: tuple[str, ...] = ()  # of the header
-    marked_ids: bool = False  # a line that starts like "#python" is an edge
+    marks: Marks = field(default_factory=Marks)
     two_sided: bool = False  # sources and targets are numbered apart, each from 1
     entries: int | None = None  # as many as the file says that it has
 
@@ -41,13 +50,14 @@ def find_layout(block: Block, fields: Fields, header: bool | None) -> Layout:
             refuse_numbered_names(block, rows[index], rows[index + 1 :])
         return _with_header(block, rows[index], rows[index + 1 :], separator, fields, by_position=False)
 
-    marked_ids = _has_marked_ids(rows)
-    rows = _below_title([row for row in rows if marked_ids or not row.marked])
+    marks = marks_of(rows, separator, under_header=False)
+    rows = _below_title([row for row in rows if not row.marked or marks.meaning(row.cells) != "comment"])
     if not rows:
         return Layout(separator, Choice(0, 1, None, None), len(block.data))
-    names = header is not False and commented_header(block, rows[0], usual_width(rows), separator, fields)
-    if names:
-        return Layout(separator, _checked_choice(block, names, rows, fields), rows[0].start, tuple(names), marked_ids)
+    # "#source,target" is a header, whatever else such a line might be in this file.
+    below = rows[1:] if rows[0].marked and names_ends([cell.lstrip("#%") for cell in rows[0].cells], fields) else rows
+    if header is not False and below and (names := commented_header(block, below, separator, fields)):
+        return Layout(separator, _checked_choice(block, names, below, fields), below[0].start, tuple(names), marks)
     if header:
         rows = rows[next(index for index, row in enumerate(rows) if row.width >= usual_width(rows)) :]
         return _with_header(block, rows[0], rows[1:], separator, fields, by_position=True)
@@ -55,7 +65,7 @@ def find_layout(block: Block, fields: Fields, header: bool | None) -> Layout:
         refuse_unnamed_header(block, rows)
     choice = _checked_choice(block, [], rows, fields, by_position=True)
     two_sided = konect is not None and konect[1] == b"bip"
-    return Layout(separator, choice, rows[0].start, marked_ids=marked_ids, two_sided=two_sided)
+    return Layout(separator, choice, rows[0].start, marks=marks, two_sided=two_sided)
 
 
 def _below_title(rows: list[Row]) -> list[Row]:
@@ -66,32 +76,12 @@ def _below_title(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def _has_marked_ids(rows: list[Row]) -> bool:
-    """Whether ids such as "#python" show elsewhere than at the start of the odd line."""
-    if _has_numbered_ends(rows):
-        return False
-    as_target = any(row.width > 1 and re.match(r"[#%]\w", row.cells[1]) for row in rows)
-    width = usual_width(unmarked(rows))
-    marked = sum(row.marked and row.width == width for row in rows)
-    return as_target or marked > max(len(rows) / 2, 1)
-
-
-def _has_numbered_ends(rows: list[Row]) -> bool:
-    plain = [row for row in rows if not row.marked and row.width > 1]
-    return bool(plain) and all(cell.isdecimal() for row in plain for cell in row.cells[:2])
-
-
 def _with_header(block: Block, row: Row, below: list[Row], separator: str, fields: Fields, by_position: bool) -> Layout:
     if by_position and any(matches(row.cells, role, fields) for role in ("source", "target")):
         by_position = False  # half a name is no ground for guessing the other half
     choice = _checked_choice(block, row.cells, below, fields, by_position, block.line_at(row.start))
-    # CSV has no comments of its own, so under a header "#1 Fan,Ana" is an edge.
-    marked_ids = _has_marked_ids(below) or (separator != WHITESPACE and not _has_numbered_ends(below))
-    line_end = re.compile(rb"[\r\n]").search(block.data, row.start)
-    breaks_inside = any("\n" in name or "\r" in name for name in row.cells)
-    assert line_end
-    body = (below[0].start if below else len(block.data)) if breaks_inside else line_end.end()
-    return Layout(separator, choice, body, tuple(row.cells), marked_ids)
+    marks = marks_of(below, separator, under_header=True)
+    return Layout(separator, choice, below[0].start if below else len(block.data), tuple(row.cells), marks)
 
 
 def _checked_choice(
@@ -106,6 +96,8 @@ def _checked_choice(
     for role, column in choice._asdict().items():
         if getattr(fields, role) is not None and column is not None and column >= widest:
             raise FileFault(f"--{role} is {column + 1}, but the rows have {widest} columns", line)
+    if not names and fields.target is None and all(row.width > 2 and row.cells[1] in _ARROWS for row in rows):
+        raise FileFault(f"the second column holds {shown(rows[0].cells[1])}, not an id; give --target 3", line)
     if choice.weight == 2 and fields.weight is None and not matches(names, "weight", fields):
         refuse_times([row.cells[2] for row in rows if row.width > 2 and not row.marked], line)
     return choice

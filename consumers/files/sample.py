@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from consumers.files.blocks import Block
-from consumers.files.cells import WHITESPACE, Scanner, dialect_of
+from consumers.files.cells import WHITESPACE, Scanner
 from consumers.files.weights import is_number
 
 _SAMPLE_ROWS = 200
@@ -20,14 +20,10 @@ class Row(NamedTuple):
 
 
 def first_rows(block: Block, separator: str, at: int = 0) -> list[Row]:
-    scanner = Scanner(dialect_of(separator, marked_ids=True), _SAMPLE_ROWS)
+    scanner = Scanner(separator, _SAMPLE_ROWS)
     scanner.scan(block.data, at, last=True)
-    marked = re.compile(rb"(\xef\xbb\xbf)? *[#%]").match
-    places = zip(scanner.widths.tolist(), scanner.starts.tolist(), strict=True)
-    return [
-        Row(scanner.cells(row), width, start, marked(block.data, start) is not None)
-        for row, (width, start) in enumerate(places)
-    ]
+    facts = zip(scanner.widths.tolist(), scanner.starts.tolist(), scanner.marked.tolist(), strict=True)
+    return [Row(scanner.cells(row), *fact) for row, fact in enumerate(facts)]
 
 
 def unmarked(rows: list[Row]) -> list[Row]:
@@ -53,7 +49,7 @@ def find_separator(block: Block) -> str:
         return WHITESPACE if _tabs_only_align(splits[best], spaced) else best
     # The commas of "a b 1,5" are inside a value.
     spaced = _body(spaced)
-    ends_are_clean = all(row.width > 2 and best not in row.cells[0] + row.cells[1] for row in spaced)
+    ends_are_clean = bool(spaced) and all(row.width > 2 and best not in row.cells[0] + row.cells[1] for row in spaced)
     third_fits = ends_are_clean and all(is_number(row.cells[2]) or row.cells[2].startswith("{") for row in spaced)
     return WHITESPACE if third_fits else best
 
@@ -64,8 +60,7 @@ def _body(rows: list[Row]) -> list[Row]:
 
 
 def _splits(rows: list[Row]) -> bool:
-    split = [len(row.cells) > 1 for row in rows]
-    return any(split) and 2 * max(sum(split) / len(split), sum(_body(split)) / len(_body(split))) > 1
+    return any(2 * sum(len(row.cells) > 1 for row in part) > len(part) for part in (rows, _body(rows)))
 
 
 def _cleanness(rows: list[Row]) -> tuple[float, float, float]:

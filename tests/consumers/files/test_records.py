@@ -1,0 +1,127 @@
+"""JSON Lines and Parquet."""
+
+import io
+import uuid
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from consumers.source import SourceError
+from tests.support.edge_files import batches_of, read, rejects, triples
+
+EDGES = [("1", "2", 1.0), ("2", "3", 2.5)]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ('{"source": 1, "target": 2}\n{"weight": 2.5, "target": "3", "source": 2.0}', {}),
+        ('\ufeff{"From": 1, "To": 2, "weight": null}\r\n\r\n# note\r\n {"src": 2, "dst": 3, "Weight": "2.5"}\r\n', {}),
+        ("[1, 2]\n[2, 3, 2.5]\n", {}),
+        (
+            '{"a": {"id": 1}, "b.id": 2}\n{"a": {"id": 2}, "b": {"id": 3}, "pay": {"sum": 2.5}}\n',
+            {"source": "a.id", "target": "b.id", "weight": "pay.sum"},
+        ),
+    ],
+)
+def test_json_forms(tmp_path, text, options):
+    assert read(tmp_path, text, **options) == EDGES
+
+
+def test_json_ids_keep_their_text(tmp_path):
+    text = f'{{"source": "007", "target": {2**70}}}\n{{"source": 7, "target": "2024-01-01"}}\n'
+    assert read(tmp_path, text) == [("007", str(2**70), 1), ("7", "2024-01-01", 1)]
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ('{"source": 1, "target": 2', "not JSON"),
+        ('{"source": 1, "target": 2, "weight": NaN}', "NaN"),
+        ('{"source": 1}', "--target"),
+        ('{"source": 1, "target": null}', "target id is missing"),
+        ('{"source": true, "target": 2}', "source id is True"),
+        ('{"source": 1.5, "target": 2}', "source id is 1.5"),
+        ('{"source": "\\ud800", "target": 2}', "not JSON"),
+        ('{"source": 1, "target": 2, "weight": [1]}', "not a number"),
+        ('{"source": 1, "target": 2, "weight": 1' + "0" * 400 + "}", "infinite"),
+        ("[" * 100_000, "nested too deeply"),
+        ("5", "neither an object nor an array"),
+    ],
+    ids=lambda value: value[:50],
+)
+def test_bad_json_lines(tmp_path, line, reason):
+    text = f"[1, 2]\n\n{line}\n[2, 3, 2.5]\n"
+    with pytest.raises(SourceError, match=f"line 3: .*{reason}"):
+        read(tmp_path, text)
+    batches = batches_of(tmp_path, text, skip_bad=True)
+    assert (triples(batches), [reject.offset for reject in rejects(batches)]) == (EDGES, [3])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ('[\n  {"source": 1, "target": 2}\n]\n', {}, "jq"),
+        ('[{"source": 1, "target": 2}, {"source": 2, "target": 3}]', {}, "jq"),
+        ('{"payer": 1, "payee": 2}', {}, "--source"),
+        ('{"source": 1, "target": 2}', {"weight": "amount"}, "--weight names 'amount'"),
+        ('["source", "target"]\n[1, 2]', {}, "no header"),
+        ("[1, 2, 1700000000]", {}, "--weight"),
+    ],
+)
+def test_json_that_cannot_be_read_at_all(tmp_path, text, options, message):
+    with pytest.raises(SourceError, match=message):
+        read(tmp_path, text, skip_bad=True, **options)
+
+
+def parquet(**columns):
+    buffer = io.BytesIO()
+    pq.write_table(pa.table(columns), buffer, row_group_size=2)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [pa.int8(), pa.uint64(), pa.float64(), pa.string(), pa.large_string(), pa.binary(), pa.decimal128(38, 0), "coded"],
+)
+def test_parquet_id_types(tmp_path, kind):
+    ids = pa.array(["1", "2", "3"])
+    ids = ids.dictionary_encode() if kind == "coded" else ids.cast(kind)
+    assert read(tmp_path, parquet(other=[[1], []], Src=ids[:2], Dst=ids[1:], weight=[None, 2.5])) == EDGES
+
+
+def test_parquet_nested_names_and_other_types(tmp_path):
+    name = uuid.UUID(int=5)
+    content = parquet(
+        pay=[{"by": {"id": 1, "x": 0}, "sum": Decimal("2.50")}],
+        to=pa.array([name.bytes], pa.uuid()),
+        time=[datetime(1970, 1, 2, tzinfo=UTC)],
+    )
+    batches = batches_of(tmp_path, content, source="pay.by.id", weight="pay.sum", timed=True)
+    assert (triples(batches), batches[0].time.tolist()) == ([("1", str(name), 2.5)], [86400])
+
+
+def test_bad_parquet_rows(tmp_path):
+    content = parquet(source=[1, 2, None, 4, 5], target=[2, 3, 4, 2.0**60, 6], weight=["1", "2.5", "1", "1", "x"])
+    with pytest.raises(SourceError, match="row 3: the source id is missing"):
+        read(tmp_path, content)
+    batches = batches_of(tmp_path, content, skip_bad=True)
+    assert (triples(batches), [reject.offset for reject in rejects(batches)]) == (EDGES, [3, 4, 5])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (parquet(a=[1], b=[2]), "--source"),
+        (parquet(source=[[1]], target=[2]), "'source' holds list"),
+        (parquet(source=[1], target=[2])[:-5], "cut short"),
+        (parquet(source=pa.array([b"\xff"]).view(pa.string()), target=[2]), "row 1: .*UTF8"),
+    ],
+    ids=range(4),
+)
+def test_parquet_that_cannot_be_read_at_all(tmp_path, content, message):
+    with pytest.raises(SourceError, match=message):
+        read(tmp_path, content, skip_bad=True)
