@@ -37,11 +37,6 @@ def kernel(function: Function) -> Function:
     return _compile(function)
 
 
-def borrowing(function: Function) -> Function:
-    """A kernel that makes no array and returns none. It counts no references, which slow a loop over many arrays."""
-    return _compile(function, _nrt=False)
-
-
 def inlined(function: Function) -> Function:
     """A small kernel that is pasted into its callers."""
     return _compile(function, forceinline=True)

@@ -6,9 +6,10 @@ never sampled, such as a bridge, keeps its exact weight, and no pair falls below
 
 import numpy as np
 
+from hcd.kernels.arrays import aligned_zeros
+from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing
-from hcd.kernels.prefetch import prefetch
-from hcd.sketch.arrays import unpack, widen
+from hcd.sketch.packing import unpack, widen
 from hcd.sketch.pairs import Pairs
 
 # All are shares of the vertex's degree, so that no square overflows.
@@ -17,13 +18,13 @@ _TOLERANCE = 1e-3
 _MOST_SWEEPS = 40
 # A whole step would mend a vertex whose neighbours stood still, and a half step one whose neighbours all err alike.
 _STRIDES = (0.5, 1.0)
-_AHEAD = 24
+_AHEAD = 64
 
 
 def calibrated(pairs: Pairs, degrees: np.ndarray) -> np.ndarray:
     """New weights for the pairs."""
     weights = pairs.weights.copy()
-    balances = np.zeros(len(degrees), _BALANCE)
+    balances = aligned_zeros(len(degrees), _BALANCE)
     balances["per_degree"] = 1 / np.maximum(degrees, np.finfo(float).tiny)
     before = np.inf
     for sweep in range(_MOST_SWEEPS):

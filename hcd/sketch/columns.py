@@ -85,7 +85,7 @@ def _sequence(values: Any, name: str) -> np.ndarray | Sequence[Any]:
 
 def _ids_from_objects(values: Any, name: str) -> IdColumn:
     kinds = set(map(type, values))
-    if kinds <= {int} and -(2**63) <= min(values, default=0) and max(values, default=0) < 2**63:
+    if kinds <= {int} and min(values, default=0) >= -(2**63) and max(values, default=0) < 2**63:
         return IdColumn(frozen(values, np.int64), _NO_INTEGERS, _NO_TEXT)
     if kinds != {str}:
         values = [_as_text(value, edge, name) for edge, value in enumerate(values)]

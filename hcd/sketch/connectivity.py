@@ -6,13 +6,15 @@ edges arrive, so old links stay true. That matters: a scan proves little about t
 earlier scans, begun elsewhere, make up for it.
 """
 
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
 
+from hcd.kernels.arrays import Integer
 from hcd.kernels.jit import borrowing, inlined
 from hcd.kernels.union_find import find, link
-from hcd.sketch.arrays import unpack
+from hcd.sketch.packing import unpack
 from hcd.sketch.pairs import Pairs
 from hcd.sketch.scan import Scan, scan
 
@@ -20,6 +22,7 @@ from hcd.sketch.scan import Scan, scan
 # weaken towards the root, and a path has at most log2(vertices) of them.
 LINK = np.dtype([("parent", "i4"), ("strength", "i4")])
 _UNBOUNDED = 0x7FF00000  # narrow infinity
+_CENTRE_MASK = 0xFF
 
 
 class _Candidates(NamedTuple):
@@ -61,30 +64,57 @@ def _span(candidates: _Candidates, sets: np.ndarray, forest: np.ndarray) -> None
 
 
 @inlined
-def connectivity(links: np.ndarray, one: int, other: int) -> int:
+def connectivity(links: np.ndarray, one: Integer, other: Integer) -> Integer:
     """The narrow bound for two vertices. The end with the stronger link climbs, so the last link is the weakest."""
-    one, other, strength = np.int64(one), np.int64(other), np.int32(_UNBOUNDED)  # type: ignore[assignment]
+    one, other, strength = np.int64(one), np.int64(other), np.int32(_UNBOUNDED)
     while one != other and strength > 0:
         if links[one].strength < links[other].strength:
             one, other = other, one
         one, strength = links[one].parent, links[one].strength
-    return strength  # type: ignore[return-value]
+    return strength
+
+
+def anchor(links: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    """Spare most pairs the climb. Sets each vertex's `anchor`, and returns the bounds between centres.
+
+    The centres are the vertices with the most descendants, numbered from 1. An anchor holds the number of the first
+    centre on the way up, or 0, in its low byte, and the narrow bound between the two in the rest.
+    """
+    descendants = np.zeros(len(links), np.int32)
+    _count_descendants(links, descendants)
+    most = min(_CENTRE_MASK, isqrt(np.count_nonzero(links["strength"])))
+    centres = np.flatnonzero(descendants > np.partition(descendants, -most - 1)[-most - 1])
+    numbers = np.zeros(len(links), np.uint8)
+    numbers[centres] = np.arange(1, len(centres) + 1)
+    between = np.zeros((len(centres) + 1, len(centres) + 1), np.int32)
+    _anchor(links, centres, numbers, vertices, between)
+    return between
+
+
+@inlined
+def anchored_bound(between: np.ndarray, one: Integer, other: Integer) -> Integer:
+    """A narrow bound from two anchors. If they differ, a climb would find no better."""
+    by_centres = between[np.uint8(one), np.uint8(other)]
+    return min(by_centres, min(one, other) & ~_CENTRE_MASK)
 
 
 @borrowing
-def set_holds(links: np.ndarray, vertices: np.ndarray) -> None:
-    """Give each vertex as its `hold` the bound between it and one central vertex, the forest's busiest parent.
+def _count_descendants(links: np.ndarray, descendants: np.ndarray) -> None:
+    for vertex in range(len(links)):
+        while links[vertex].strength > 0:
+            vertex = links[vertex].parent
+            descendants[vertex] += 1
 
-    Where two holds differ the lesser is the pair's bound, and no path need be climbed.
-    """
+
+@borrowing
+def _anchor(
+    links: np.ndarray, centres: np.ndarray, numbers: np.ndarray, vertices: np.ndarray, between: np.ndarray
+) -> None:
+    for one in range(len(centres)):
+        for other in range(len(centres)):
+            between[one + 1, other + 1] = connectivity(links, centres[one], centres[other])
     for vertex in range(len(links)):
-        vertices[vertex].hold = 0
-    centre = 0
-    for vertex in range(len(links)):
-        if links[vertex].strength > 0:
-            parent = links[vertex].parent
-            vertices[parent].hold += 1
-            if vertices[parent].hold > vertices[centre].hold:
-                centre = parent
-    for vertex in range(len(links)):
-        vertices[vertex].hold = connectivity(links, vertex, centre)
+        above, strength = vertex, _UNBOUNDED
+        while numbers[above] == 0 and strength > 0:
+            above, strength = links[above].parent, links[above].strength
+        vertices[vertex].anchor = (strength & ~_CENTRE_MASK) | numbers[above] if strength > 0 else 0

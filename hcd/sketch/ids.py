@@ -6,21 +6,30 @@ import numpy as np
 import pyarrow as pa
 
 from hcd.errors import HcdError
+from hcd.kernels.arrays import Integer, owned, resized
 from hcd.kernels.graph import MAX_VERTICES
 from hcd.kernels.hash_index import HashIndex, after, guess, hash_of, home, index_of, occupy, search
+from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing, inlined
-from hcd.kernels.prefetch import prefetch
-from hcd.sketch.arrays import owned, resized
 from hcd.sketch.columns import MAX_ID_BYTES, IdColumn
 
 _BLOCK = 256  # ids whose cache misses overlap
-_PENDING = np.dtype([("key", "i8"), ("hashed", "u8"), ("start", "i8"), ("length", "i8")])  # an integer has length 0
 
 
 class _Table(NamedTuple):
     keys: np.ndarray  # int64: an integer id itself, or the hash of a text id
     offsets: np.ndarray  # int64: vertex v's text is text[offsets[v]:offsets[v + 1]], and empty for an integer
     text: np.ndarray  # uint8
+
+
+class _Ids(NamedTuple):
+    """A batch's ids, source and target in turn."""
+
+    keys: np.ndarray  # as in _Table
+    starts: np.ndarray  # int64, in the text of the id's column
+    lengths: np.ndarray  # int64, 0 for an integer. It and `starts` are empty while no text has been met at all
+    source_text: np.ndarray
+    target_text: np.ndarray
 
 
 class VertexIds:
@@ -30,7 +39,6 @@ class VertexIds:
         self.count = 0
         self._table = _Table(np.zeros(0, np.int64), np.zeros(1, np.int64), np.zeros(0, np.uint8))
         self._index: HashIndex | None = None  # made when first needed: a reader of a checkpoint never does
-        self._pending = np.zeros(_BLOCK, _PENDING)
 
     @property
     def keys(self) -> np.ndarray:
@@ -49,16 +57,21 @@ class VertexIds:
 
     def number(self, source: IdColumn, target: IdColumn, start: int, stop: int) -> np.ndarray:
         """The vertex numbers of edges `start` to `stop`, an int32 row of two for each. New ids get the next numbers."""
-        ends = np.empty((stop - start, 2), np.int32)
-        done = 0
+        size = 2 * (stop - start)
+        spans = np.zeros((2, size if self.text_bytes or len(source.text) or len(target.text) else 0), np.int64)
+        ids = _Ids(np.empty(size, np.int64), spans[0], spans[1], source.text, target.text)
+        for side, column in enumerate((source, target)):
+            if len(column.text):
+                _read(column, start, side, ids)
+            else:
+                ids.keys[side::2] = column.integers[start:stop]
+        ends, done = np.empty(size, np.int32), 0
         while True:
             if self._index is None:
                 self._index = index_of(self._table.keys, self.count)
-            done, self.count = _number(
-                self._table, self._index, self.count, source, target, start, ends.reshape(-1), done, self._pending
-            )
-            if done == ends.size:
-                return ends
+            done, self.count = _number(self._table, self._index, self.count, ids, ends, done)
+            if done == size:
+                return ends.reshape(-1, 2)
             self._grow()
 
     def _grow(self) -> None:
@@ -132,78 +145,68 @@ def _hash_text(text: np.ndarray, start: int, stop: int) -> np.int64:
     return np.int64(hashed)
 
 
-@inlined
-def _read(column: IdColumn, row: int, entry: Any) -> None:
-    entry.length = 0
-    if len(column.integers):
-        entry.key = column.integers[row]
-    else:
-        start, stop = column.offsets[row], column.offsets[row + 1]
-        is_integer, entry.key = _parse_integer(column.text, start, stop)
+@borrowing
+def _read(column: IdColumn, start: int, side: int, ids: _Ids) -> None:
+    """Fill every second place of `ids`, from `side` on, with the column's rows from `start` on."""
+    for row in range(len(ids.keys) // 2):
+        place, begin, end = np.uint64(2 * row + side), column.offsets[start + row], column.offsets[start + row + 1]
+        is_integer, ids.keys[place] = _parse_integer(column.text, begin, end)
         if not is_integer:
-            entry.key, entry.start, entry.length = _hash_text(column.text, start, stop), start, stop - start
+            ids.keys[place] = _hash_text(column.text, begin, end)
+            ids.starts[place], ids.lengths[place] = begin, end - begin
 
 
 @inlined
-def _same_text(table: _Table, vertex: int, text: np.ndarray, entry: Any) -> bool:
-    start = table.offsets[vertex]
-    if table.offsets[vertex + 1] - start != entry.length:
+def _same_text(table: _Table, vertex: int, text: np.ndarray, start: int, length: int) -> bool:
+    stored = table.offsets[vertex]
+    if table.offsets[vertex + 1] - stored != length:
         return False
     difference = 0
-    for position in range(entry.length):
-        difference |= table.text[np.uint64(start + position)] ^ text[np.uint64(entry.start + position)]
+    for position in range(length):
+        difference |= table.text[np.uint64(stored + position)] ^ text[np.uint64(start + position)]
     return difference == 0
 
 
 @borrowing
-def _number(
-    table: _Table,
-    index: HashIndex,
-    count: int,
-    source: IdColumn,
-    target: IdColumn,
-    first_row: int,
-    ends: np.ndarray,
-    done: int,
-    pending: np.ndarray,
-) -> tuple[int, int]:
+def _number(table: _Table, index: HashIndex, count: int, ids: _Ids, ends: np.ndarray, done: int) -> tuple[int, int]:
     """Fills `ends` from `done` on, until a new id finds no room. Returns how far it came, and the count of vertices.
 
     Each block is walked several times, and each walk prefetches what the next will read.
     """
-    for block in range(done, len(ends), len(pending)):
-        size = min(len(pending), len(ends) - block)
-        any_text = table.offsets[count] > 0 or len(source.text) + len(target.text) > 0
-        for i in range(size):
-            entry = pending[i]
-            _read(target if (block + i) & 1 else source, first_row + ((block + i) >> 1), entry)
-            entry.hashed = hash_of(index, entry.key)
-            prefetch(index.slots, home(index, entry.hashed))
-        for i in range(size):
-            ends[block + i] = likely = max(guess(index, pending[i].hashed), 0)
-            prefetch(table.keys, likely)
-            if any_text:
-                prefetch(table.offsets, likely)
+    any_text = len(ids.lengths) > 0
+    for block in range(done, len(ends), _BLOCK):
+        keys, vertices = ids.keys[block : block + _BLOCK], ends[block : block + _BLOCK]
+        for key in keys:
+            prefetch(index.slots, home(index, hash_of(index, key)))
+        for i in range(len(keys)):
+            vertices[i] = guess(index, hash_of(index, keys[i]))
+            prefetch(table.keys, vertices[i])
         if any_text:
-            for i in range(size):
-                prefetch(table.text, table.offsets[ends[block + i]])
-        for i in range(size):
-            entry = pending[i]
-            text = target.text if (block + i) & 1 else source.text
-            slot = home(index, entry.hashed)
+            for vertex in vertices:
+                prefetch(table.offsets, vertex)
+            for vertex in vertices:
+                prefetch(table.text, table.offsets[vertex])
+        for i in range(len(keys)):
+            start, length = (ids.starts[block + i], ids.lengths[block + i]) if any_text else (0, 0)
+            text = ids.target_text if (block + i) & 1 else ids.source_text
+            vertex: Integer = np.int64(vertices[i])
+            if not any_text and vertex >= 0 and table.keys[vertex] == keys[i]:
+                continue
+            hashed = hash_of(index, keys[i])
+            slot = home(index, hashed)
             while True:
-                slot, vertex = search(index, table.keys, entry.key, entry.hashed, slot)
-                if vertex < 0 or not any_text or _same_text(table, vertex, text, entry):
+                slot, vertex = search(index, table.keys, keys[i], hashed, slot)
+                if vertex < 0 or not any_text or _same_text(table, vertex, text, start, length):
                     break
                 slot = after(index, slot)
             if vertex < 0:
                 used = table.offsets[count]
-                if count == len(table.keys) or used + entry.length > len(table.text):
+                if count == len(table.keys) or used + length > len(table.text):
                     return block + i, count
-                for position in range(entry.length):
-                    table.text[used + position] = text[entry.start + position]
-                table.keys[count], table.offsets[count + 1] = entry.key, used + entry.length
-                occupy(index, slot, entry.hashed, count)
+                for position in range(length):
+                    table.text[used + position] = text[start + position]
+                table.keys[count], table.offsets[count + 1] = keys[i], used + length
+                occupy(index, slot, hashed, count)
                 vertex, count = count, count + 1
-            ends[block + i] = vertex
+            vertices[i] = vertex
     return len(ends), count

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hcd.kernels.arrays import resized
 from hcd.kernels.hash_index import HashIndex, index_of
 from hcd.kernels.jit import inlined
-from hcd.sketch.arrays import pack, resized
+from hcd.sketch.packing import pack
 
 MAX_PAIRS = 2**31 - 1
 
@@ -18,7 +19,7 @@ class Pairs(NamedTuple):
 
 
 @inlined
-def pair_key(first: int, second: int) -> np.int64:
+def pair_key(first: int, second: int) -> int:
     return pack(min(first, second), max(first, second))
 
 

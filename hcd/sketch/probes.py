@@ -8,7 +8,7 @@ import numpy as np
 
 from hcd.kernels.jit import borrowing, inlined
 from hcd.kernels.random import draw
-from hcd.sketch.arrays import unpack
+from hcd.sketch.packing import unpack
 
 _BYTES = 4
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hcd.sketch.arrays import owned, resized
+from hcd.kernels.arrays import owned, resized
 from hcd.sketch.calibration import calibrated
-from hcd.sketch.connectivity import LINK, set_holds, strengthen
+from hcd.sketch.connectivity import LINK, anchor, strengthen
 from hcd.sketch.pairs import MAX_PAIRS, Pairs, PairTable
 from hcd.sketch.probes import new_tallies, worst_error
 from hcd.sketch.sampling import LEDGER, VERTEX, Sampler, absorb, admit, meet, thin
@@ -30,7 +30,9 @@ class CutSample:
     """
 
     def __init__(self, edges_per_vertex: int, min_edges: int, seed: int) -> None:
-        self._sampler = Sampler(np.zeros(1, LEDGER), np.zeros(0, VERTEX), np.zeros(0, LINK), new_tallies())
+        self._sampler = Sampler(
+            np.zeros(1, LEDGER), np.zeros(0, VERTEX), np.zeros(0, LINK), np.zeros((1, 1), np.int32), new_tallies()
+        )
         self._ledger = self._sampler.ledger[0]
         self._ledger["seed"] = seed
         self._table = PairTable()
@@ -95,7 +97,7 @@ class CutSample:
             self._table.resize(self.stored, self.stored)
 
     def estimate(self) -> Estimate:
-        """The pairs with calibrated weights, as a copy."""
+        """The pairs with calibrated weights. The ends are views, good until the sample next changes."""
         pairs, vertices = self._table.first(self.stored), self._sampler.vertices[: self.vertices]
         if self.exact:
             weights, error = pairs.weights.copy(), 0.0
@@ -103,7 +105,7 @@ class CutSample:
             weights = calibrated(pairs, vertices["degree"])
             error = worst_error(self._sampler.tallies, vertices["sides"].copy(), pairs.keys, weights)
         halves = pairs.keys.view(np.int32)
-        return Estimate(halves[1::2].copy(), halves[::2].copy(), weights, error)
+        return Estimate(halves[1::2], halves[::2], weights, error)
 
     def state(self) -> dict[str, Any]:
         pairs = self._table.first(self.stored)
@@ -122,18 +124,18 @@ class CutSample:
         for name in LEDGER.names or ():
             sample._ledger[name] = state[name]
         sample._table = PairTable(Pairs(*(owned(state[f"pair_{name}"]) for name in Pairs._fields)))
-        _, vertices, links, tallies = sample._sampler
+        _, vertices, links, _, tallies = sample._sampler
         vertices["degree"][: sample.vertices] = state["degrees"]
         links.view(np.int32)[: len(state["links"])] = state["links"]
         tallies[:] = state["cut_tallies"]
         if not sample.exact:
-            set_holds(links[: sample.vertices], vertices)
+            sample._anchor()
         return sample
 
     def _meet(self, vertex_keys: np.ndarray) -> None:
         if len(vertex_keys) == self.vertices:
             return
-        _, vertices, links, _ = self._sampler
+        vertices, links = self._sampler.vertices, self._sampler.links
         if len(vertex_keys) > len(vertices):
             capacity = 1 << (len(vertex_keys) - 1).bit_length()
             self._sampler = self._sampler._replace(
@@ -152,12 +154,16 @@ class CutSample:
                 roomy = max(self.budget, self.stored + self.stored // 4)
                 table.resize(self.stored, min(max(2 * self.stored, 256), roomy, MAX_PAIRS))
 
+    def _anchor(self) -> None:
+        between = anchor(self._sampler.links[: self.vertices], self._sampler.vertices)
+        self._sampler = self._sampler._replace(between=between)
+
     def _shrink(self) -> None:
         self._table.drop_index()
         pairs, links = self._table.first(self.stored), self._sampler.links[: self.vertices]
         entropy = np.random.SeedSequence([int(self._ledger[name]) for name in ("seed", "shrinks")])
         start, stream = (int(word) >> 1 for word in entropy.generate_state(2, np.uint64))
         strengthen(links, pairs, start % self.vertices)
-        set_holds(links, self._sampler.vertices)
+        self._anchor()
         self._ledger["shrinks"] += 1
         thin(self._sampler, pairs, _KEPT_SHARE, stream)

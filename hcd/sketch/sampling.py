@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hcd.kernels.hash_index import HashIndex, guess, hash_of, home, occupy, search
+from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing, inlined
-from hcd.kernels.prefetch import prefetch
 from hcd.kernels.random import uniform
-from hcd.sketch.arrays import narrow, unpack, widen
-from hcd.sketch.connectivity import connectivity
+from hcd.sketch.connectivity import anchored_bound, connectivity
+from hcd.sketch.packing import narrow, unpack, widen
 from hcd.sketch.pairs import MAX_PAIRS, Pairs, pair_key
 from hcd.sketch.probes import sides_of, tally
 
-# All that an arrival needs of a vertex, in a quarter of a cache line: its exact weighted degree, its hold (see
+# All that an arrival needs of a vertex, in a quarter of a cache line: its exact weighted degree, its anchor (see
 # connectivity.py) and its sides (see probes.py).
-VERTEX = np.dtype([("degree", "f8"), ("hold", "i4"), ("sides", "u4")])
+VERTEX = np.dtype([("degree", "f8"), ("anchor", "i4"), ("sides", "u4")])
 LEDGER = np.dtype(
     [
         ("edges_per_vertex", "i8"),
@@ -33,7 +33,7 @@ LEDGER = np.dtype(
         ("rate", "f8"),  # 0 while every arrival gets in
     ]
 )
-_AHEAD = 16
+_AHEAD = 32
 _LEAST_IMPORTANCE = 1e-200  # keeps the rate finite
 _BIN_SHIFT = 16  # narrow values in bins of a sixteenth of an octave
 
@@ -42,6 +42,7 @@ class Sampler(NamedTuple):
     ledger: np.ndarray  # one LEDGER
     vertices: np.ndarray  # VERTEX
     links: np.ndarray  # LINK
+    between: np.ndarray  # bounds between the centres that anchors name
     tallies: np.ndarray
 
 
@@ -56,14 +57,14 @@ def _importance(sampler: Sampler, low: int, high: int, weight: float) -> float:
     """Never under w/d(u) + w/d(v), an estimate of effective resistance that favours pairs at light vertices."""
     one, other = sampler.vertices[low], sampler.vertices[high]
     by_degree = weight / max(one.degree, weight) + weight / max(other.degree, weight)
-    bound = widen(min(one.hold, other.hold))
-    if one.hold == other.hold and by_degree * bound < weight:
+    bound = widen(anchored_bound(sampler.between, one.anchor, other.anchor))
+    if one.anchor == other.anchor and by_degree * bound < weight:
         bound = widen(connectivity(sampler.links, low, high))
     return max(by_degree, weight / max(bound, weight), _LEAST_IMPORTANCE)
 
 
 @inlined
-def _append(ledger: Any, pairs: Pairs, key: int, weight: float, unseen: int | np.int32) -> None:
+def _append(ledger: Any, pairs: Pairs, key: int, weight: float, unseen: int) -> None:
     pairs.keys[ledger.stored] = key
     pairs.weights[ledger.stored] = weight
     pairs.unseen[ledger.stored] = unseen
@@ -80,9 +81,11 @@ def meet(sampler: Sampler, vertex_keys: np.ndarray, start: int) -> None:
 @borrowing
 def admit(sampler: Sampler, pairs: Pairs, index: HashIndex, ends: np.ndarray, weights: np.ndarray, start: int) -> int:
     """Takes arrivals from `start` on, and returns the first that is a new pair when there is no room, untouched."""
-    ledger, vertices, last = sampler.ledger[0], sampler.vertices, len(ends) - 1
-    for edge in range(start, last + 1):
-        far, near = min(edge + 2 * _AHEAD, last), min(edge + _AHEAD, last)
+    ledger, vertices = sampler.ledger[0], sampler.vertices
+    seed, rate, total_weight, first_arrival = ledger.seed, ledger.rate, ledger.total_weight, ledger.arrivals - start
+    edge, last = start, len(ends) - 1
+    while edge <= last:
+        far, near = np.uint64(min(edge + 2 * _AHEAD, last)), np.uint64(min(edge + _AHEAD, last))
         prefetch(index.slots, home(index, hash_of(index, pair_key(ends[far, 0], ends[far, 1]))))
         prefetch(vertices, ends[far, 0])
         prefetch(vertices, ends[far, 1])
@@ -90,27 +93,29 @@ def admit(sampler: Sampler, pairs: Pairs, index: HashIndex, ends: np.ndarray, we
         prefetch(pairs.keys, likely)
         prefetch(pairs.weights, likely)
 
-        key, weight = pair_key(ends[edge, 0], ends[edge, 1]), weights[edge]
+        key, weight = pair_key(ends[np.uint64(edge), 0], ends[np.uint64(edge), 1]), weights[np.uint64(edge)]
         low, high = unpack(key)
-        ledger.vertices = max(ledger.vertices, np.int64(high) + 1)
+        if high >= ledger.vertices:
+            ledger.vertices = np.int64(high) + 1
         if low != high and weight > 0:
             hashed = hash_of(index, key)
             slot, pair = search(index, pairs.keys, key, hashed, home(index, hashed))
             if pair < 0 and _is_full(ledger, pairs):
-                return edge
-            ledger.total_weight += weight
+                break
+            total_weight += weight
             vertices[low].degree += weight
             vertices[high].degree += weight
             tally(sampler.tallies, vertices[low].sides ^ vertices[high].sides, weight)
             if pair >= 0:
                 pairs.weights[pair] += weight
             else:
-                chance = min(ledger.rate * _importance(sampler, low, high, weight), 1.0) if ledger.rate else 1.0
-                if uniform(ledger.seed, ledger.arrivals) <= chance:
+                chance = min(rate * _importance(sampler, low, high, weight), 1.0) if rate else 1.0
+                if uniform(seed, first_arrival + edge) <= chance:
                     occupy(index, slot, hashed, ledger.stored)
                     _append(ledger, pairs, key, weight / chance, narrow(weight / chance - weight))
-        ledger.arrivals += 1
-    return last + 1
+        edge += 1
+    ledger.total_weight, ledger.arrivals = total_weight, first_arrival + edge
+    return edge
 
 
 @borrowing

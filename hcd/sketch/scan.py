@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing, inlined
-from hcd.kernels.prefetch import prefetch
-from hcd.sketch.arrays import narrow, pack, unpack, widen
+from hcd.sketch.packing import narrow, pack, unpack, widen
 from hcd.sketch.pairs import Pairs
 
 _FAN_BITS = 5
 _FAN = 1 << _FAN_BITS
 _VISITED = -(1 << 20)  # narrow minus infinity, which no added weight raises
-_AHEAD = 24
+_AHEAD = 48
 
 
 class Scan(NamedTuple):
@@ -106,21 +106,29 @@ def _winner(tournament: _Tournament) -> int:
     return node
 
 
+@inlined
+def _prefetch_row(rows: _Rows, vertex: int) -> None:
+    for line in range(9):
+        prefetch(rows.entries, rows.starts[vertex] + 8 * line)
+
+
 @borrowing
 def _visit(rows: _Rows, tournament: _Tournament, vertex: int, result: Scan) -> None:
     """An unvisited vertex's key is its weight to the visited ones."""
     keys, level_starts = tournament
     for position in range(len(result.order)):
         start, stop = np.int64(rows.starts[vertex]), np.int64(rows.starts[vertex + 1])
-        for entry in range(start, min(stop + 7, start + 128), 8):
-            prefetch(rows.entries, entry)
+        _prefetch_row(rows, vertex)
         result.order[position], result.attachment[position] = vertex, keys[vertex]
         keys[vertex] = _VISITED
         for level in range(1, len(level_starts)):
             node = vertex >> (_FAN_BITS * level)
             keys[level_starts[level] + node] = _largest(keys, level_starts[level - 1] + node * _FAN)
+        vertex = _winner(tournament)  # it often stays the winner, and by then its row has come
+        prefetch(rows.starts, vertex)
         for entry in range(start, stop):
             prefetch(keys, unpack(rows.entries[entry])[1])
+        _prefetch_row(rows, vertex)
         for entry in range(start, stop):
             weight, neighbour = unpack(rows.entries[entry])
             keys[neighbour] = key = narrow(widen(keys[neighbour]) + widen(weight))
@@ -129,4 +137,6 @@ def _visit(rows: _Rows, tournament: _Tournament, vertex: int, result: Scan) -> N
                 if keys[above] >= key:
                     break
                 keys[above] = key
-        vertex = _winner(tournament)
+            else:
+                if key > keys[vertex]:
+                    vertex = np.int64(neighbour)

@@ -14,7 +14,7 @@ from hcd.sketch.snapshot import Snapshot
 
 EdgeArrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-_CHUNK = 1 << 16  # edges numbered at a time, so that a large batch takes no more memory than a small one
+_CHUNK = 1 << 14  # edges numbered at a time, so that a large batch takes no more memory than a small one
 _ONES = frozen(np.ones(_CHUNK), np.float64)
 
 
@@ -73,13 +73,13 @@ class Sparsifier:
     def snapshot(self) -> Snapshot:
         """The graph as it stands, on numbered vertices."""
         source, target, weight, cut_error = self._core.estimate()
-        return Snapshot(self._ids.to_arrow(), source, target, weight, self._core.exact, cut_error)
+        return Snapshot(self._ids.to_arrow(), source.copy(), target.copy(), weight, self._core.exact, cut_error)
 
     def edges(self) -> EdgeArrays:
         """Source, target and weight of each pair, once. Ids are int64 if all are integers, else all are strings."""
-        snapshot = self.snapshot()
-        ids = np.asarray(snapshot.ids)
-        return ids[snapshot.source], ids[snapshot.target], snapshot.weight
+        source, target, weight, _ = self._core.estimate()
+        ids = np.asarray(self._ids.to_arrow())
+        return ids[source], ids[target], weight
 
     def recent(self, since: int | None = None) -> EdgeArrays:
         """The last 2,048 arrivals, or an even sample of at most so many from those after the first `since`."""
