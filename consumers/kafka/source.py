@@ -1,6 +1,9 @@
 """Kafka topics as a Source. docs/kafka.md lists the traps that shape it."""
 
+import gc
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import structlog
@@ -75,7 +78,8 @@ class KafkaSource:
         if self._interrupted:
             raise SourceError("reading was interrupted and records may be lost: start again from the last checkpoint")
         self._interrupted = True  # stays so after any exception, since the client may have moved past records
-        batch = self._next_batch(timeout)
+        with _collector_paused():
+            batch = self._next_batch(timeout)
         self._require_named_fields(batch)
         self._interrupted = False
         return batch
@@ -198,6 +202,18 @@ class KafkaSource:
             caught_up = self.finished or (batch is None and not any(self.progress().lag.values()))
             if caught_up or self._decoder.good_messages >= MESSAGES_TO_FIND_A_FIELD:
                 raise SourceError(complaint)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A batch's messages are freed as it ends. Searching them for cycles meanwhile would add a quarter to its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _log_gap(partition: Partition, place: Place) -> None:
