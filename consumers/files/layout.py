@@ -96,7 +96,7 @@ def _checked_choice(
     for role, column in choice._asdict().items():
         if getattr(fields, role) is not None and column is not None and column >= widest:
             raise FileFault(f"--{role} is {column + 1}, but the rows have {widest} columns", line)
-    if not names and fields.target is None and all(row.width > 2 and row.cells[1] in _ARROWS for row in rows):
+    if rows and not names and fields.target is None and all(row.width > 2 and row.cells[1] in _ARROWS for row in rows):
         raise FileFault(f"the second column holds {shown(rows[0].cells[1])}, not an id; give --target 3", line)
     if choice.weight == 2 and fields.weight is None and not matches(names, "weight", fields):
         refuse_times([row.cells[2] for row in rows if row.width > 2 and not row.marked], line)
