@@ -6,7 +6,7 @@ import sys
 import typer
 
 from consumers.source import SourceError
-from hcd.cli import build, compile, cost, demo, estimate, export, produce, rejects, run, serve, status, verify
+from hcd.cli import build, compile, cost, demo, estimate, export, peek, produce, rejects, run, serve, status, verify
 from hcd.cli.declare import command
 from hcd.errors import HcdError
 
@@ -15,6 +15,7 @@ _COMMANDS = (
     run.run,
     build.build,
     produce.produce,
+    peek.peek,
     serve.serve,
     status.status,
     export.export,

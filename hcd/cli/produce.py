@@ -1,3 +1,4 @@
+import os
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -28,5 +29,8 @@ def produce(
             read, skipped = read + len(batch.source), skipped + len(batch.rejects)
 
     with progress_line(lambda: f"{read:,} edges"):
+        # Sent edges cannot be taken back, so a bad row must be found before the first goes. A pipe reads only once.
+        for _ in read_edges(list(filter(os.path.isfile, files.files)), reading.fields(), files.header, skip_bad):
+            pass
         delivered = produce(batches(), settings, edges_per_message)
     print(f"{delivered:,} edges sent to {settings.topics[0]}" + f", {skipped:,} bad rows left out" * bool(skipped))

@@ -9,6 +9,10 @@ from hcd.settings import Option, StoreUrl, whole_number
 _SHOWN_BYTES = 200
 
 
+def show_payload(payload: bytes) -> str:
+    return f"{payload[:_SHOWN_BYTES]!r}{'…' * (len(payload) > _SHOWN_BYTES)}"
+
+
 def rejects(
     store: StoreUrl,
     last: Annotated[int, Option("How many of the newest to show, or 0 for all.", "N", whole_number(0))] = 20,
@@ -33,6 +37,6 @@ def rejects(
             print(json.dumps(place | {"reason": reject.reason, "payload": base64.b64encode(reject.payload).decode()}))
         else:
             print(f"{reject.time:%Y-%m-%d %H:%M:%S}Z  {reject.source}:{reject.offset}  {reject.reason}")
-            print(f"    {reject.payload[:_SHOWN_BYTES]!r}{'…' * (len(reject.payload) > _SHOWN_BYTES)}")
+            print(f"    {show_payload(reject.payload)}")
     if not as_json:
         print(f"{len(shown):,} shown, of {total:,} ever rejected")

@@ -142,8 +142,8 @@ class IngestLoop:
         if ingest.has_news or (ingest.source.finished and not self._writer.last.states):
             self._checkpoint()
             self._collect(wait=True)
-        kept = "Everything read is committed" if ingest.source.resumable else "The unfinished file is not counted"
+        kept = "All that was read is committed" if ingest.source.resumable else "The next run reads the rest again"
         if not ingest.source.finished and self._plan.exceeded(counts := ingest.counts()):
             raise HcdError(f"{self._plan.advice(counts)}. {kept}")
         if not ingest.source.resumable:
-            raise HcdError(f"stopped inside a file. {kept}: run the same command to go on")
+            raise HcdError(f"stopped where no checkpoint can be taken, such as inside a file. {kept}")

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from numba import njit
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+# A kernel's arguments go unchecked by mypy: to numba, Python's and numpy's integers are one type.
+Result = TypeVar("Result")
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (hcd\.[\w.]+) import", re.MULTILINE)
@@ -32,16 +33,16 @@ def _compile(function: Any, **options: Any) -> Any:
     return dispatcher
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile `function` on its first call. Import other kernels by name: `from hcd.x.y import z`."""
     return _compile(function)
 
 
-def inlined(function: Function) -> Function:
+def inlined(function: Callable[..., Result]) -> Callable[..., Result]:
     """A small kernel that is pasted into its callers."""
     return _compile(function, forceinline=True)
 
 
-def borrowing(function: Function) -> Function:
+def borrowing(function: Callable[..., Result]) -> Callable[..., Result]:
     """A kernel that neither allocates nor returns arrays, and so is spared an atomic reference count on each."""
     return _compile(function, _nrt=False)

@@ -44,10 +44,9 @@ class Objects:
                 self._store: obstore.store.ObjectStore = obstore.store.LocalStore(self.folder)
             else:
                 # Few retries here, so that the daemon soon learns of an outage and can report it.
+                # No client_options: passing any would switch off those in the environment, such as AWS_ALLOW_HTTP.
                 self._store = obstore.store.from_url(
-                    self.url,
-                    retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=20)},
-                    client_options={"timeout": timedelta(minutes=2)},
+                    self.url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=20)}
                 )
 
     def get(self, path: str) -> memoryview:
@@ -62,12 +61,17 @@ class Objects:
     def put(self, path: str, data: Bytes) -> None:
         self._write(path, data, replace=True)
 
-    def create(self, path: str, data: Bytes) -> bool:
-        """Write only if absent, and return whether it was."""
+    def create(self, path: str, data: Bytes, attempts: int = 3) -> bool:
+        """Write only if absent, and return whether it was. A repeated request can lose to its own first attempt."""
         try:
             self._write(path, data, replace=False)
         except FileExistsError:
             return False
+        except StoreUnavailable:
+            # obstore never repeats a conditional put, not even one sent on a connection that had just been closed.
+            if attempts == 1:
+                raise
+            return self.create(path, data, attempts - 1)
         return True
 
     def delete(self, paths: Sequence[str]) -> None:
@@ -132,6 +136,8 @@ def _cause(error: Exception) -> str:
     text = getattr(error, "strerror", None) or str(error)
     code = re.search(r"<Code>(\w+)</Code>", text)
     summary = re.sub(r"\?\S+", "", text.partition("\n")[0].partition("<")[0]).strip()
+    if "http://" in summary and "builder error" in summary:
+        return "its endpoint is plain HTTP. To allow that, set AWS_ALLOW_HTTP=true"
     return f"{summary} {code[1]}" if code else summary
 
 

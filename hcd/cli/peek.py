@@ -1,0 +1,36 @@
+from typing import Annotated
+
+from hcd.cli.foreground import progress_line
+from hcd.cli.options import FieldOptions, TopicOptions
+from hcd.cli.rejects import show_payload
+from hcd.errors import InputError
+from hcd.settings import Option, whole_number
+
+_SHOWN_EDGES = 3
+
+
+def peek(
+    topic: TopicOptions,
+    reading: FieldOptions,
+    count: Annotated[int, Option("How many messages to show.", "N", whole_number(1))] = 10,
+) -> None:
+    """Show how a topic's first messages would be read. Writes nothing."""
+    from consumers.kafka.peek import peek
+
+    with progress_line(lambda: "reading"):
+        messages, warning = peek(topic.settings(), reading.fields(), count)
+    for message in messages:
+        print(f"{message.partition}:{message.offset}  {show_payload(message.payload or b'')}")
+        for edge in message.edges[:_SHOWN_EDGES]:
+            time = "" if edge.time is None else f", time {edge.time:.3f}"
+            print(f"    edge {edge.source!r} to {edge.target!r}, weight {edge.weight:.12g}{time}")
+        if len(message.edges) > _SHOWN_EDGES:
+            print(f"    and {len(message.edges) - _SHOWN_EDGES:,} more")
+        if message.ignored:
+            print(f"    ignored edges: {message.ignored:,}")
+        if message.reason:
+            print(f"    REJECTED: {message.reason}" + f". Try {message.hint}" * bool(message.hint))
+    if not messages:
+        print("There are no messages from --start on.")
+    if warning:
+        raise InputError(warning)

@@ -1,0 +1,172 @@
+"""The daemon as a process, on real Kafka and a real S3 server."""
+
+import json
+import random
+import shutil
+import signal
+import subprocess
+from collections import Counter
+
+import msgpack
+import psutil
+import pytest
+from matplotlib.figure import Figure
+from scipy.cluster import hierarchy
+
+import hcd
+from hcd.store.layout import Store
+from tests.support.command import Running, eventually, output, refusal, status, stored_pairs
+from tests.support.parts import missing
+
+
+class Stream:
+    """A topic, and the ledger of what was sent to it."""
+
+    def __init__(self, kafka, store):
+        self.topic, self.store = kafka.topic(partitions=3), store
+        self.rng, self.ledger, self.edges, self.bad = random.Random(0), Counter(), 0, 0
+        self.producer = self.topic.producer()
+        self.arguments = ["run", "--brokers", kafka.address, "--topic", self.topic.name, "--store", store]
+
+    def send(self):
+        edges = [(*self.rng.sample(range(200), 2), self.rng.randint(1, 9)) for _ in range(300)]
+        for source, target, weight in edges:
+            self.ledger[frozenset((str(source), str(target)))] += weight
+        self.topic.send([*map(msgpack.packb, edges), b"\xc1"], self.rng.randrange(3), self.producer)
+        self.edges, self.bad = self.edges + len(edges), self.bad + 1
+
+    def daemon(self, *more):
+        return Running(*self.arguments, "--listen", "127.0.0.1:0", "--checkpoint-every", "100ms", *more)
+
+    def send_until_committed(self, daemon):
+        self.send()
+        daemon.until(lambda: any(event["edges"] == self.edges for event in daemon.events("checkpoint")))
+
+    def finish_and_compare(self):
+        output(*self.arguments, "--listen", "off", "--until-end")
+        assert stored_pairs(self.store) == self.ledger
+        assert [status(self.store)[key] for key in ("edges", "rejected")] == [self.edges, self.bad]
+        assert hcd.load(self.store).manifest.facts.edges == self.edges
+
+
+def test_a_file_goes_through_kafka_to_a_tree_that_scipy_cuts_and_plots(kafka, tmp_path):
+    topic, edges = kafka.topic(partitions=2), tmp_path / "edges.txt"
+    edges.write_text(
+        "".join(f"{side}{i} {side}{j}\n" for side in "ab" for i in range(20) for j in range(i)) + "a0 b0\n"
+    )
+    where = ["--brokers", kafka.address, "--topic", topic.name]
+    assert output("produce", edges, *where).startswith("381 edges")
+    assert "edge 'a" in output("peek", *where, "--count", 400)
+    assert "--format msgpack" in refusal(
+        "run", *where, "--store", tmp_path / "s", "--format", "json", "--listen", "off"
+    )
+    output("run", *where, "--store", tmp_path / "s", "--until-end", "--listen", "off")
+    tree = hcd.load(tmp_path / "s")
+    assert (
+        len(
+            {
+                (name[0], label)
+                for name, label in zip(tree.ids, hierarchy.fcluster(tree.linkage, 2, "maxclust"), strict=True)
+            }
+        )
+        == 2
+    )
+    assert len(hierarchy.dendrogram(tree.linkage, labels=tree.ids, ax=Figure().subplots())["ivl"]) == 40
+    other = ["--brokers", kafka.address, "--topic", kafka.topic().name]
+    assert topic.name in refusal("run", *other, "--store", tmp_path / "s", "--listen", "off")
+
+
+def test_produce_sends_nothing_of_a_file_with_a_bad_row(mock_kafka, tmp_path):
+    (tmp_path / "edges.csv").write_text("source,target,weight\n" + "a,b,1\n" * 400_000 + "b,c,NaN\n")
+    where = ["--brokers", mock_kafka.address, "--topic", mock_kafka.topic().name]
+    assert "400002" in refusal("produce", tmp_path / "edges.csv", *where).replace(",", "")
+    assert "no messages" in output("peek", *where)
+
+
+def test_kills_and_a_second_writer_on_s3_count_each_edge_once(kafka, s3_url):
+    stream = Stream(kafka, s3_url)
+    for _ in range(3):
+        with stream.daemon() as daemon:
+            stream.send_until_committed(daemon)
+            stream.send()
+    with stream.daemon() as old:
+        stream.send_until_committed(old)
+        old.process.send_signal(signal.SIGSTOP)
+        with stream.daemon() as new:
+            stream.send_until_committed(new)
+            old.process.send_signal(signal.SIGCONT)
+            assert old.process.wait(60) == 1
+            assert "another writer has taken over" in old.events("stopped")[0]["reason"]
+            stream.send_until_committed(new)
+    stream.finish_and_compare()
+
+
+def test_through_an_s3_outage_the_daemon_is_unready_and_loses_nothing(mock_kafka, s3_server, s3_url):
+    stream = Stream(mock_kafka, s3_url)
+    with stream.daemon() as daemon:
+        stream.send_until_committed(daemon)
+        daemon.until(lambda: daemon.get("/readyz")[0] == 200)
+        s3_server.kill()
+        try:
+            stream.send()
+            daemon.until(lambda: "checkpoints" in daemon.get("/readyz")[1])
+            stream.send()
+            daemon.until(lambda: daemon.metrics()["hcd_edges_accepted_total"] == stream.edges)
+            assert (daemon.get("/readyz")[0], daemon.get("/healthz")[0]) == (503, 200)
+        finally:
+            s3_server.start()
+        stream.send_until_committed(daemon)
+        daemon.until(lambda: daemon.get("/readyz")[0] == 200)
+        assert daemon.metrics()["hcd_checkpoint_failures_total"] > 0
+    stream.finish_and_compare()
+
+
+def test_sigterm_takes_a_last_checkpoint(mock_kafka, tmp_path):
+    stream = Stream(mock_kafka, tmp_path)
+    with stream.daemon("--checkpoint-every", "1h") as daemon:
+        stream.send_until_committed(daemon)  # the first does not wait for the interval
+        stream.send()
+        daemon.until(lambda: daemon.metrics()["hcd_edges_accepted_total"] == stream.edges)
+        assert daemon.stop() == 0
+    assert stored_pairs(tmp_path) == stream.ledger
+
+
+def test_a_killed_builder_is_counted_and_replaced_and_none_outlives_the_daemon(mock_kafka, tmp_path):
+    stream = Stream(mock_kafka, tmp_path)
+    with stream.daemon() as daemon:
+        stream.send_until_committed(daemon)
+        daemon.children()[0].kill()
+        stream.send()
+        daemon.until(lambda: (tree := Store(tmp_path).trees.newest()) and tree.facts.edges == stream.edges)
+        assert daemon.metrics()["hcd_tree_build_failures_total"] == 1
+        builder = daemon.children()[0]
+        daemon.process.kill()
+        eventually(lambda: not builder.is_running() or builder.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_second_start_on_a_busy_port_fences_nobody(mock_kafka, tmp_path):
+    stream = Stream(mock_kafka, tmp_path)
+    with stream.daemon() as daemon:
+        stream.send_until_committed(daemon)
+        assert "cannot listen" in refusal(*stream.arguments, "--listen", daemon.address.removeprefix("http://"))
+        stream.send_until_committed(daemon)
+
+
+def test_each_role_runs_alone_and_its_metrics_pass_promtool(mock_kafka, tmp_path):
+    if not shutil.which("promtool"):
+        missing("Prometheus")
+    stream = Stream(mock_kafka, tmp_path)
+    with Running("serve", "--store", tmp_path, "--listen", "127.0.0.1:0") as server:
+        assert (server.get("/healthz")[0], server.get("/readyz")[0]) == (200, 503)
+        with stream.daemon("--roles", "ingest") as ingest, stream.daemon("--roles", "build"):
+            stream.send_until_committed(ingest)
+            server.until(lambda: server.metrics()["hcd_tree_version"] and not server.metrics()["hcd_tree_lag_seconds"])
+            for process in (ingest, server):
+                text = process.get("/metrics")[1]
+                subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+                assert process.metrics()["hcd_edges_accepted_total"] == 300
+                assert ("hcd_kafka_lag_messages{" in text) == (process is ingest)
+            assert not ingest.children()
+        assert server.get("/readyz")[0] == 200
+        assert json.loads(server.get("/v1/dendrogram")[1])["linkage"] == hcd.load(tmp_path).linkage.tolist()
+        assert server.metrics()["hcd_tree_cost"] == pytest.approx(hcd.load(tmp_path).cost)
