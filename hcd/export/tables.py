@@ -39,7 +39,8 @@ def write_csv(tables: Iterable[pa.Table], output: BinaryIO, *, verbatim: bool = 
     for number, table in enumerate(tables):
         if not verbatim:
             table = pa.table([_inert(column) for column in table.columns], table.column_names)
-        pyarrow.csv.write_csv(table, output, pyarrow.csv.WriteOptions(number == 0, quoting_header="none"))
+        options = pyarrow.csv.WriteOptions(include_header=number == 0, quoting_header="none")
+        pyarrow.csv.write_csv(table, output, options)
 
 
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:

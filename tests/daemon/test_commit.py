@@ -113,7 +113,7 @@ def test_step_4_a_stalled_writer_is_fenced_even_once_its_number_is_free_again(st
     with pytest.raises(Fenced, match="another writer"):
         loop.run(lambda: None)
     assert source.told == []
-    assert (2 in Store(store_url).checkpoints.listing()) == (later_runs == 6)
+    assert (Store(store_url).checkpoints.read(2).offsets == {"list/0": 50}) == (later_runs == 6)
     assert_holds_exactly(store_url, RECORDS[: 99 + later_runs])
     assert not any(faults for _, faults in verify(Store(store_url)))
 
