@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hcd.kernels.arrays import Integer, aligned_zeros
-from hcd.kernels.intrinsics import LANES, lowest_bit, matching_lanes, prefetch
+from hcd.kernels.intrinsics import LANES, claim, lowest_bit, matching_lanes, prefetch
 from hcd.kernels.jit import borrowing, inlined
 from hcd.kernels.random import mix
+from hcd.kernels.two_threads import in_halves
 
 _KEYS_PER_BUCKET = 3
 _AHEAD = 96
@@ -30,7 +31,7 @@ def index_of(keys: np.ndarray, count: int) -> HashIndex:
     """An index of the first `count` int64 keys, with room for all of them. There must be fewer than 2³¹."""
     slots = aligned_zeros((len(keys) // _KEYS_PER_BUCKET + 1) * LANES, np.uint32)
     index = HashIndex(slots, (1 << len(keys).bit_length()) - 1, int.from_bytes(os.urandom(7)))
-    _fill(index, keys, count)
+    in_halves(count, lambda _, rows: _fill(index, keys, rows.start, rows.stop))
     return index
 
 
@@ -83,17 +84,26 @@ def search(index: HashIndex, keys: np.ndarray, key: Integer, hashed: Integer, sl
 
 
 @inlined
+def _entry(index: HashIndex, hashed: Integer, position: Integer) -> np.uint32:
+    return np.uint32((np.int64(hashed) & ~index.position_mask) | (position + 1))
+
+
+@inlined
 def occupy(index: HashIndex, slot: Integer, hashed: Integer, position: Integer) -> None:
     """Record a key's position in the free slot at which its search ended."""
-    index.slots[np.uint64(slot)] = (np.int64(hashed) & ~index.position_mask) | (position + 1)
+    index.slots[np.uint64(slot)] = _entry(index, hashed, position)
 
 
 @borrowing
-def _fill(index: HashIndex, keys: np.ndarray, count: int) -> None:
-    for position in range(count):
-        prefetch(index.slots, home(index, hash_of(index, keys[min(position + _AHEAD, count - 1)])))
+def _fill(index: HashIndex, keys: np.ndarray, start: int, stop: int) -> None:
+    """Two threads may fill one index. Which key then comes first in a bucket changes no search's answer."""
+    for position in range(start, stop):
+        prefetch(index.slots, home(index, hash_of(index, keys[min(position + _AHEAD, stop - 1)])))
         hashed = hash_of(index, keys[position])
         bucket = home(index, hashed)
-        while index.slots[np.uint64(bucket + LANES - 1)] != 0:
-            bucket = after(index, bucket + LANES - 1)
-        occupy(index, bucket + lowest_bit(matching_lanes(index.slots, bucket, -1, 0)), hashed, position)
+        while True:
+            lane = lowest_bit(matching_lanes(index.slots, bucket, -1, 0))
+            if lane >= LANES:
+                bucket = after(index, bucket + LANES - 1)
+            elif claim(index.slots, bucket + lane, _entry(index, hashed, position)):
+                break

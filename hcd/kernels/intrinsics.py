@@ -57,3 +57,15 @@ def lowest_bit(typing_context: Any, bits: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.false_bit)
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def claim(typing_context: Any, array: Any, position: Any, value: Any) -> Any:
+    """Write an item of a contiguous uint32 array if it is 0, as one step for all threads, and say whether it was."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        outcome = builder.cmpxchg(address, cgutils.int32_t(0), arguments[2], "monotonic")
+        return builder.extract_value(outcome, 1)
+
+    return types.boolean(array, types.intp, types.uint32), generate

@@ -9,12 +9,13 @@ import numpy as np
 from hcd.kernels.arrays import aligned_zeros
 from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing
+from hcd.kernels.two_threads import in_halves
 from hcd.sketch.packing import unpack, widen
 from hcd.sketch.pairs import Pairs
 
 # All are shares of the vertex's degree, so that no square overflows.
 _BALANCE = np.dtype([("per_degree", "f8"), ("step", "f8"), ("held", "f8"), ("squares", "f8")])
-_TOLERANCE = 1e-3
+_TOLERANCE = 3e-3
 _MOST_SWEEPS = 40
 # A whole step would mend a vertex whose neighbours stood still, and a half step one whose neighbours all err alike.
 _STRIDES = (0.5, 1.0)
@@ -23,12 +24,13 @@ _AHEAD = 64
 
 def calibrated(pairs: Pairs, degrees: np.ndarray) -> np.ndarray:
     """New weights for the pairs."""
-    weights = pairs.weights.copy()
-    balances = aligned_zeros(len(degrees), _BALANCE)
+    weights = np.empty_like(pairs.weights)
+    in_halves(len(weights), lambda _, rows: np.copyto(weights[rows], pairs.weights[rows]))
+    balances = aligned_zeros(2 * len(degrees), _BALANCE).reshape(2, -1)  # each half of the pairs sums into its own
     balances["per_degree"] = 1 / np.maximum(degrees, np.finfo(float).tiny)
     before = np.inf
     for sweep in range(_MOST_SWEEPS):
-        _sweep(pairs, weights, balances)
+        in_halves(len(weights), lambda half, rows: _sweep(pairs.rows(rows), weights[rows], balances[half]))
         worst, total = _plan(balances, _STRIDES[sweep % 2])
         if sweep % 2:
             if worst < _TOLERANCE or total > 0.98 * before:
@@ -58,11 +60,12 @@ def _sweep(pairs: Pairs, weights: np.ndarray, balances: np.ndarray) -> None:
 def _plan(balances: np.ndarray, stride: float) -> tuple[float, float]:
     """Sets the next sweep's steps. Returns the worst error of a vertex that can be mended, and the sum of those."""
     worst = total = 0.0
-    for balance in balances:
-        balance.step = 0.0
-        if balance.squares > 1e-18:
-            missing = 1 - balance.held
-            balance.step = stride * missing / balance.squares
+    for vertex in range(balances.shape[1]):
+        one, other = balances[0, vertex], balances[1, vertex]
+        missing, squares = 1 - one.held - other.held, one.squares + other.squares
+        one.step = other.step = 0.0
+        if squares > 1e-18:
+            one.step = other.step = stride * missing / squares
             worst, total = max(worst, abs(missing)), total + abs(missing)
-        balance.held = balance.squares = 0.0
+        one.held = one.squares = other.held = other.squares = 0.0
     return worst, total

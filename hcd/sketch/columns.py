@@ -1,6 +1,7 @@
 """Checks a caller's edges, and turns whatever holds them into the arrays that kernels read."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -54,7 +55,7 @@ def checked_edges(source: Any, target: Any, weight: Any, time: Any) -> Edges:
 def id_column(values: Any, name: str) -> IdColumn:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return _ids_from_arrow(values, name)
-    if isinstance(getattr(getattr(values, "dtype", None), "storage", None), str) and values.dtype.storage == "pyarrow":
+    if getattr(getattr(values, "dtype", None), "storage", None) == "pyarrow":
         return _ids_from_arrow(pa.array(values), name)  # a pandas column that Arrow already holds
     values = _sequence(values, name)
     if isinstance(values, np.ndarray):
@@ -133,7 +134,8 @@ def _numbers(values: Any, name: str, least: float, most: float) -> np.ndarray:
     plain = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
     if not plain and not set(map(type, values)) <= {float}:
         for edge, value in enumerate(values):
-            if not isinstance(value, Real | np.bool_) or not least <= value <= most:  # type: ignore[operator]
+            is_number = value.is_finite() if isinstance(value, Decimal) else isinstance(value, Real | np.bool_)
+            if not is_number or not least <= value <= most:
                 raise _bad(edge, name, f"is {value!r:.80}, {rule}")
     numbers = frozen(values, np.float64)
     if len(numbers) and not least <= numbers.min() <= numbers.max() <= most:

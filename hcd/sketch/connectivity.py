@@ -52,10 +52,10 @@ def _span(candidates: _Candidates, sets: np.ndarray, forest: np.ndarray) -> None
         if strength == 0:
             break
         position = np.int64(number) - len(sets)
-        if position < 0:
-            one, other = np.int64(number), np.int64(candidates.links[number].parent)
-        else:
+        if position >= 0:
             one, other = candidates.scan.order[position - 1], candidates.scan.order[position]
+        else:
+            one, other = np.int32(number), candidates.links[number].parent
         one, other = find(sets, one), find(sets, other)
         if one != other:
             root = link(sets, one, other)

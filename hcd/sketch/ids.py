@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from hcd.errors import HcdError
-from hcd.kernels.arrays import Integer, owned, resized
+from hcd.kernels.arrays import owned, resized
 from hcd.kernels.graph import MAX_VERTICES
 from hcd.kernels.hash_index import HashIndex, after, guess, hash_of, home, index_of, occupy, search
 from hcd.kernels.intrinsics import prefetch
@@ -189,7 +189,7 @@ def _number(table: _Table, index: HashIndex, count: int, ids: _Ids, ends: np.nda
         for i in range(len(keys)):
             start, length = (ids.starts[block + i], ids.lengths[block + i]) if any_text else (0, 0)
             text = ids.target_text if (block + i) & 1 else ids.source_text
-            vertex: Integer = np.int64(vertices[i])
+            vertex = vertices[i]
             if not any_text and vertex >= 0 and table.keys[vertex] == keys[i]:
                 continue
             hashed = hash_of(index, keys[i])

@@ -17,6 +17,9 @@ class Pairs(NamedTuple):
     weights: np.ndarray  # float64: an unbiased estimate, and the exact sum until the pair is first sampled
     unseen: np.ndarray  # narrow: the part of the weight that stands in for dropped arrivals
 
+    def rows(self, rows: slice) -> "Pairs":
+        return Pairs(self.keys[rows], self.weights[rows], self.unseen[rows])
+
 
 @inlined
 def pair_key(first: int, second: int) -> int:
@@ -41,7 +44,7 @@ class PairTable:
 
     def first(self, count: int) -> Pairs:
         """Views of the rows in use."""
-        return Pairs(*(column[:count] for column in self.columns))
+        return self.columns.rows(slice(count))
 
     def index(self, count: int) -> HashIndex:
         if self._index is None:

@@ -10,9 +10,8 @@ from hcd.sketch.calibration import calibrated
 from hcd.sketch.connectivity import LINK, anchor, strengthen
 from hcd.sketch.pairs import MAX_PAIRS, Pairs, PairTable
 from hcd.sketch.probes import new_tallies, worst_error
-from hcd.sketch.sampling import LEDGER, VERTEX, Sampler, absorb, admit, meet, thin
-
-_KEPT_SHARE = 0.8  # of the pairs, in one shrink. Larger steps lean too hard on one scan's bounds
+from hcd.sketch.sampling import LEDGER, VERTEX, Sampler, absorb, admit, meet
+from hcd.sketch.thinning import needs_scan, thin
 
 
 class Estimate(NamedTuple):
@@ -163,7 +162,8 @@ class CutSample:
         pairs, links = self._table.first(self.stored), self._sampler.links[: self.vertices]
         entropy = np.random.SeedSequence([int(self._ledger[name]) for name in ("seed", "shrinks")])
         start, stream = (int(word) >> 1 for word in entropy.generate_state(2, np.uint64))
-        strengthen(links, pairs, start % self.vertices)
-        self._anchor()
+        if needs_scan(self._sampler, pairs):
+            strengthen(links, pairs, start % self.vertices)
+            self._anchor()
         self._ledger["shrinks"] += 1
-        thin(self._sampler, pairs, _KEPT_SHARE, stream)
+        thin(self._sampler, pairs, stream)

@@ -1,4 +1,4 @@
-"""The sampling rule (Fung, Hariharan, Harvey and Panigrahi, 2011), for arrivals and for stored pairs.
+"""The sampling rule (Fung, Hariharan, Harvey and Panigrahi, 2011), and how arrivals get in.
 
 An edge is kept with chance min(1, rate × importance), and its weight is divided by that chance. Its importance is
 its weight over the lightest cut that it may cross, so an edge of a light cut always stays.
@@ -33,9 +33,8 @@ LEDGER = np.dtype(
         ("rate", "f8"),  # 0 while every arrival gets in
     ]
 )
-_AHEAD = 32
+_AHEAD = 48
 _LEAST_IMPORTANCE = 1e-200  # keeps the rate finite
-_BIN_SHIFT = 16  # narrow values in bins of a sixteenth of an octave
 
 
 class Sampler(NamedTuple):
@@ -53,7 +52,7 @@ def _is_full(ledger: Any, pairs: Pairs) -> bool:
 
 
 @inlined
-def _importance(sampler: Sampler, low: int, high: int, weight: float) -> float:
+def importance_of(sampler: Sampler, low: int, high: int, weight: float) -> float:
     """Never under w/d(u) + w/d(v), an estimate of effective resistance that favours pairs at light vertices."""
     one, other = sampler.vertices[low], sampler.vertices[high]
     by_degree = weight / max(one.degree, weight) + weight / max(other.degree, weight)
@@ -109,7 +108,7 @@ def admit(sampler: Sampler, pairs: Pairs, index: HashIndex, ends: np.ndarray, we
             if pair >= 0:
                 pairs.weights[pair] += weight
             else:
-                chance = min(rate * _importance(sampler, low, high, weight), 1.0) if rate else 1.0
+                chance = min(rate * importance_of(sampler, low, high, weight), 1.0) if rate else 1.0
                 if uniform(seed, first_arrival + edge) <= chance:
                     occupy(index, slot, hashed, ledger.stored)
                     _append(ledger, pairs, key, weight / chance, narrow(weight / chance - weight))
@@ -138,41 +137,3 @@ def absorb(sampler: Sampler, pairs: Pairs, index: HashIndex, guests: Pairs, numb
             occupy(index, slot, hashed, ledger.stored)
             _append(ledger, pairs, key, guests.weights[guest], guests.unseen[guest])
     return len(guests.keys)
-
-
-def thin(sampler: Sampler, pairs: Pairs, share: float, stream: int) -> None:
-    """Set the rate at which `share` of the pairs are expected to stay, and sample them at it, in place."""
-    importances = np.empty(len(pairs.keys), np.int32)
-    bins = np.zeros((1 << (31 - _BIN_SHIFT), 2))
-    _weigh(sampler, pairs, importances, bins)
-    counts, sums = bins[bins[:, 0] > 0].T
-    # For each bin: the rate that meets the target if the bins above it are certain to stay. Each such rate
-    # overstates what stays, and so is too low, but for the right one.
-    certain = len(importances) - np.cumsum(counts)
-    sampler.ledger["rate"] = ((share * len(importances) - certain) / np.cumsum(sums)).max()
-    _resample(sampler, pairs, importances, stream)
-
-
-@borrowing
-def _weigh(sampler: Sampler, pairs: Pairs, importances: np.ndarray, bins: np.ndarray) -> None:
-    """Each pair's narrow importance, and the count and the sum of those in each bin."""
-    for pair in range(len(pairs.keys)):
-        for end in unpack(pairs.keys[min(pair + 2 * _AHEAD, len(pairs.keys) - 1)]):
-            prefetch(sampler.vertices, end)
-        low, high = unpack(pairs.keys[pair])
-        importances[pair] = importance = narrow(_importance(sampler, low, high, pairs.weights[pair]))
-        bins[importance >> _BIN_SHIFT, 0] += 1
-        bins[importance >> _BIN_SHIFT, 1] += widen(importance)
-
-
-@borrowing
-def _resample(sampler: Sampler, pairs: Pairs, importances: np.ndarray, stream: int) -> None:
-    """Every pair is written, and one that is dropped is written over: that spares a branch no one can predict."""
-    rate, kept = sampler.ledger[0].rate, 0
-    for pair in range(len(pairs.keys)):
-        chance, weight = min(rate * widen(importances[pair]), 1.0), pairs.weights[pair]
-        pairs.keys[kept] = pairs.keys[pair]
-        pairs.weights[kept] = weight / chance
-        pairs.unseen[kept] = narrow(widen(pairs.unseen[pair]) + (weight / chance - weight))
-        kept += uniform(stream, pair) <= chance
-    sampler.ledger[0].stored = kept

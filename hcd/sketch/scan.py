@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hcd.kernels.arrays import Integer
 from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing, inlined
+from hcd.kernels.two_threads import in_halves
 from hcd.sketch.packing import narrow, pack, unpack, widen
 from hcd.sketch.pairs import Pairs
 
@@ -42,10 +44,8 @@ class _Tournament(NamedTuple):
 
 def scan(pairs: Pairs, vertices: int, first: int) -> Scan:
     """Visit every vertex, beginning with `first`."""
-    rows = _Rows(np.zeros(vertices + 2, np.uint32), np.empty(2 * len(pairs.keys), np.int64))
-    _fill_rows(pairs, rows)
     result = Scan(np.empty(vertices, np.int32), np.empty(vertices, np.int32))
-    _visit(rows, _tournament(vertices), first, result)
+    _visit(_rows_of(pairs, vertices), _tournament(vertices), first, result)
     return result
 
 
@@ -60,26 +60,38 @@ def _tournament(vertices: int) -> _Tournament:
     return _Tournament(keys, starts[:-1])
 
 
+def _rows_of(pairs: Pairs, vertices: int) -> _Rows:
+    """A counting sort, in which each half of the pairs has its own part of each row."""
+    cursors = np.zeros((2, vertices), np.uint32)
+    in_halves(len(pairs.keys), lambda half, rows: _count_ends(pairs.keys[rows], cursors[half]))
+    starts, entries = np.zeros(vertices + 1, np.uint32), np.empty(2 * len(pairs.keys), np.int64)
+    np.cumsum(cursors[0] + cursors[1], out=starts[1:])
+    cursors[1] = starts[:-1] + cursors[0]
+    cursors[0] = starts[:-1]
+    in_halves(len(pairs.keys), lambda half, rows: _scatter(pairs.rows(rows), cursors[half], entries))
+    return _Rows(starts, entries)
+
+
 @borrowing
-def _fill_rows(pairs: Pairs, rows: _Rows) -> None:
-    """A counting sort. Each row's cursor is kept one place to the right, so that it ends as the next row's start."""
-    counts, cursors = rows.starts[2:], rows.starts[1:]
-    for key in pairs.keys:
+def _count_ends(keys: np.ndarray, counts: np.ndarray) -> None:
+    for key in keys:
         low, high = unpack(key)
         counts[low] += 1
         counts[high] += 1
-    for vertex in range(len(counts)):
-        counts[vertex] += cursors[vertex]
+
+
+@borrowing
+def _scatter(pairs: Pairs, cursors: np.ndarray, entries: np.ndarray) -> None:
     last = len(pairs.keys) - 1
     for pair in range(last + 1):
         for end in unpack(pairs.keys[min(pair + 2 * _AHEAD, last)]):
             prefetch(cursors, end)
         for end in unpack(pairs.keys[min(pair + _AHEAD, last)]):
-            prefetch(rows.entries, cursors[end])
+            prefetch(entries, cursors[end])
         low, high = unpack(pairs.keys[pair])
         weight = narrow(pairs.weights[pair])
-        rows.entries[cursors[low]] = pack(weight, high)
-        rows.entries[cursors[high]] = pack(weight, low)
+        entries[cursors[low]] = pack(weight, high)
+        entries[cursors[high]] = pack(weight, low)
         cursors[low] += 1
         cursors[high] += 1
 
@@ -113,7 +125,7 @@ def _prefetch_row(rows: _Rows, vertex: int) -> None:
 
 
 @borrowing
-def _visit(rows: _Rows, tournament: _Tournament, vertex: int, result: Scan) -> None:
+def _visit(rows: _Rows, tournament: _Tournament, vertex: Integer, result: Scan) -> None:
     """An unvisited vertex's key is its weight to the visited ones."""
     keys, level_starts = tournament
     for position in range(len(result.order)):

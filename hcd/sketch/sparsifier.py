@@ -6,6 +6,7 @@ import numpy as np
 
 from hcd.errors import InputError
 from hcd.kernels.graph import frozen
+from hcd.kernels.two_threads import in_halves, one_ahead
 from hcd.sketch.columns import checked_edges, id_column
 from hcd.sketch.ids import VertexIds
 from hcd.sketch.recent import RecentArrivals
@@ -14,7 +15,7 @@ from hcd.sketch.snapshot import Snapshot
 
 EdgeArrays = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-_CHUNK = 1 << 14  # edges numbered at a time, so that a large batch takes no more memory than a small one
+_CHUNK = 1 << 16  # edges numbered at a time, so that a large batch takes no more memory than a small one
 _ONES = frozen(np.ones(_CHUNK), np.float64)
 
 
@@ -46,11 +47,14 @@ class Sparsifier:
         """
         edges = checked_edges(source, target, weight, time)
         rows = edges.source.rows
-        for start in range(0, rows, _CHUNK):
-            stop = min(start + _CHUNK, rows)
-            ends = self._ids.number(edges.source, edges.target, start, stop)
-            weights = _ONES[: len(ends)] if edges.weight is None else edges.weight[start:stop]
-            self._core.add(ends, weights, self._ids.keys)
+
+        def number(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            ends = self._ids.number(edges.source, edges.target, start, min(start + _CHUNK, rows))
+            weights = _ONES[: len(ends)] if edges.weight is None else edges.weight[start : start + _CHUNK]
+            return ends, weights, self._ids.keys
+
+        for ends, weights, vertex_keys in one_ahead(number, range(0, rows, _CHUNK)):
+            self._core.add(ends, weights, vertex_keys)
             self._recent.add(self._edges, ends, weights)
             self._edges += len(ends)
 
@@ -79,7 +83,7 @@ class Sparsifier:
         """Source, target and weight of each pair, once. Ids are int64 if all are integers, else all are strings."""
         source, target, weight, _ = self._core.estimate()
         ids = np.asarray(self._ids.to_arrow())
-        return ids[source], ids[target], weight
+        return _looked_up(ids, source), _looked_up(ids, target), weight
 
     def recent(self, since: int | None = None) -> EdgeArrays:
         """The last 2,048 arrivals, or an even sample of at most so many from those after the first `since`."""
@@ -136,6 +140,18 @@ class Sparsifier:
             f"<Sparsifier: {stats['edges']:,} edges on {stats['vertices']:,} vertices, "
             f"{stats['stored_edges']:,} pairs stored, {'exact' if stats['exact'] else 'sampled'}>"
         )
+
+
+def _looked_up(ids: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    result = np.empty(len(vertices), ids.dtype)
+
+    def look_up(_: int, rows: slice) -> None:
+        for start in range(rows.start, rows.stop, _CHUNK):  # numpy first widens the indexes it is given
+            chunk = slice(start, min(start + _CHUNK, rows.stop))
+            ids.take(vertices[chunk], out=result[chunk], mode="clip")
+
+    in_halves(len(vertices), look_up)
+    return result
 
 
 def _checked_budget(edges_per_vertex: Any, min_edges: Any) -> tuple[int, int]:
