@@ -45,7 +45,7 @@ def dasgupta_cost(tree: Dendrogram | ArrayLike, graph: Any) -> float:
         edge = unknown.argmax()
         missing = ids[int(source[edge] if first[edge] < 0 else target[edge])].as_py()
         raise InputError(f"the graph's vertex {missing!r} has edges, but is no leaf of the tree")
-    return _cost(layout.gaps, first, second, np.require(weight, np.float64, "CW"))
+    return _cost(layout.gaps, first, second, np.require(weight, np.float64, ["C", "W"]))
 
 
 class EdgeScorer:

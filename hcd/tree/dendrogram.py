@@ -10,7 +10,7 @@ import pyarrow as pa
 from hcd.errors import InputError
 from hcd.tree.communities.merges import regroup
 from hcd.tree.lookup import VertexLookup
-from hcd.tree.nodes import Nodes
+from hcd.tree.nodes import Nodes, label_ranges
 
 
 class Contents(Protocol):
@@ -125,10 +125,8 @@ class Dendrogram:
         largest subtrees that have at most that many leaves, or that height in the linkage.
         """
         n, nodes = len(self), self.nodes
-        split = n + len(nodes.size[n:]) - self._splits(clusters, max_size, height)
-        opens_cluster = np.zeros(n, np.int32)
-        opens_cluster[nodes.start[nodes.right[split:]]] = 1
-        return np.cumsum(opens_cluster, dtype=np.int32)[nodes.start[:n]]
+        split = len(nodes.start) - self._splits(clusters, max_size, height)
+        return label_ranges(nodes.start[nodes.right[split:]], n)[nodes.start[:n]]
 
     def _splits(self, clusters: int | None, max_size: int | None, height: float | None) -> int:
         """How many nodes a cut splits. They are always the last."""

@@ -88,7 +88,7 @@ class _Described:
         if self._previous is not None:
             ids, labels = self._previous
             before = np.append(labels, np.int32(-1))[VertexLookup(ids).leaves(self.ids)]
-        return find_communities(self._graph, self._shape, before)
+        return find_communities(self._graph, self._order, self._shape, before)
 
     @cached_property
     def _marks(self) -> Marks:

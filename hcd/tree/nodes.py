@@ -52,3 +52,10 @@ def conductance(inside: np.ndarray, leaving: np.ndarray, total_weight: float) ->
     rest_inside = np.maximum(total_weight - inside - leaving, 0)
     volume = 2 * np.minimum(inside, rest_inside) + leaving
     return np.divide(leaving, volume, out=np.zeros(len(leaving)), where=leaving > 0)
+
+
+def label_ranges(starts: np.ndarray, length: int) -> np.ndarray:
+    """A label per position, from 0 on, that goes up by one at each of `starts`."""
+    rises = np.zeros(length, np.int32)
+    rises[starts] = 1
+    return np.cumsum(rises, dtype=np.int32)

@@ -1,16 +1,21 @@
-"""Find the communities of a graph."""
+"""Find the communities of a graph, starting from its tree."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from hcd.kernels.graph import Graph
+from hcd.tree.communities.levels import first_level
 from hcd.tree.communities.merges import by_size
+from hcd.tree.communities.pieces import SPARE_PIECES, pieces_of
+from hcd.tree.communities.search import search
 from hcd.tree.communities.table import community_table
+from hcd.tree.nodes import label_ranges
 from hcd.tree.shape import Shape
+
+# Subtrees this small seldom hold two communities, yet carry what the tree's large splits found out.
+_SEED_SIZE = 16
 
 
 class Found(NamedTuple):
@@ -19,9 +24,19 @@ class Found(NamedTuple):
     table: pa.Table
 
 
-def find_communities(graph: Graph, shape: Shape, before: np.ndarray | None) -> Found:
-    """The connected parts, each of one piece."""
-    n = len(graph.indptr) - 1
-    count, labels = connected_components(csr_array((graph.weights, graph.indices, graph.indptr), (n, n)))
-    labels, never = by_size(labels), np.full(count, -1, np.int32)
-    return Found(labels, labels, community_table(graph, labels, labels, never, never))
+def find_communities(graph: Graph, order: np.ndarray, shape: Shape, before: np.ndarray | None) -> Found:
+    """`before` has each vertex's community in an earlier version, or -1."""
+    n = len(order)
+    position = shape.start[:n]
+    vertices = first_level(graph, order)
+    # In a small graph, communities are small too.
+    seeds = _subtrees(shape, min(_SEED_SIZE, n // 64))
+    community = by_size(search(vertices, seeds, None if before is None else before[order])[position])
+    piece, into, step = pieces_of(vertices, community[order], _subtrees(shape, n // SPARE_PIECES))
+    return Found(community, piece[position], community_table(graph, community, piece[position], into, step))
+
+
+def _subtrees(shape: Shape, max_size: int) -> np.ndarray:
+    """A label by position for the largest subtrees of at most `max_size` leaves."""
+    split = np.flatnonzero(shape.stop - shape.start > max(max_size, 1))
+    return label_ranges(shape.start[shape.right[split]], (len(shape.start) + 1) // 2)

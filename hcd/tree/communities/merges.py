@@ -24,10 +24,15 @@ def regroup(communities: pa.Table, piece: np.ndarray, count: int) -> np.ndarray:
             f"count must be at most {pieces:,}, the number of pieces that the communities are made of, not {count}. "
             "cut(clusters=) goes finer"
         )
-    group = np.where(step.fill_null(pieces).to_numpy() < pieces - count, into.fill_null(0), np.arange(pieces))
+    return by_size(merged(into.fill_null(-1).to_numpy(), step.fill_null(-1).to_numpy(), pieces - count)[piece])
+
+
+def merged(into: np.ndarray, step: np.ndarray, steps: int) -> np.ndarray:
+    """The piece that leads each piece's group after the first `steps` merges."""
+    group = np.where((step >= 0) & (step < steps), into, np.arange(len(into)))
     while not np.array_equal(further := group[group], group):
         group = further
-    return by_size(group[piece])
+    return group
 
 
 def by_size(labels: np.ndarray) -> np.ndarray:
