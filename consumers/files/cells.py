@@ -186,6 +186,14 @@ def _copy_text(data: np.ndarray, rows: Rows, column: int, offsets: np.ndarray, t
         offsets[row + 1] = size
 
 
+def compile_kernels() -> None:
+    """For `hcd compile`."""
+    scanner = Scanner(",", 1)
+    scanner.scan(b"1,a\n", 0, last=True)
+    scanner.integers(0)
+    scanner.text(1)
+
+
 class Scanner:
     """Holds the rows of its last scan, in arrays that the next scan reuses."""
 

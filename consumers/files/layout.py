@@ -16,7 +16,7 @@ from consumers.files.header import (
 )
 from consumers.files.marks import Marks, marks_of
 from consumers.files.parsed import FileFault, shown
-from consumers.files.sample import Row, find_separator, first_rows, usual_width
+from consumers.files.sample import Row, find_separator, first_rows, has_numbered_ends
 from consumers.files.weights import is_number, refuse_times
 
 _ARROWS = ("-", "--", "->", "-->", "<->", "=>", ">", ":", "\u2192")
@@ -44,7 +44,7 @@ def find_layout(block: Block, fields: Fields, header: bool | None) -> Layout:
     if konect and fields.timed and fields.time is None:
         fields = replace(fields, time="4")
 
-    index = None if header is False else named_header(block, rows, separator, fields)
+    index = None if header is False else named_header(block, rows, separator, fields, header)
     if index is not None:
         if header is None:
             refuse_numbered_names(block, rows[index], rows[index + 1 :])
@@ -59,7 +59,6 @@ def find_layout(block: Block, fields: Fields, header: bool | None) -> Layout:
     if header is not False and below and (names := commented_header(block, below, separator, fields)):
         return Layout(separator, _checked_choice(block, names, below, fields), below[0].start, tuple(names), marks)
     if header:
-        rows = rows[next(index for index, row in enumerate(rows) if row.width >= usual_width(rows)) :]
         return _with_header(block, rows[0], rows[1:], separator, fields, by_position=True)
     if header is None:
         refuse_unnamed_header(block, rows)
@@ -69,9 +68,11 @@ def find_layout(block: Block, fields: Fields, header: bool | None) -> Layout:
 
 
 def _below_title(rows: list[Row]) -> list[Row]:
-    """Without the rows at the top that hold one piece of text."""
+    """Without the rows at the top that hold one piece of text, or words that are too few for the numbers below."""
     for index, row in enumerate(rows):
-        if row.width != 1 or is_number(row.cells[0]):
+        below = rows[index + 1 :]
+        too_few = row.width < min((other.width for other in below), default=0) and has_numbered_ends(below[1:])
+        if not row.width or row.marked or is_number(row.cells[0]) or not (row.width == 1 or too_few):
             return rows[index:]
     return rows
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from consumers.files.cells import WHITESPACE
-from consumers.files.sample import Row, unmarked, usual_width
+from consumers.files.sample import Row, has_numbered_ends, unmarked, usual_width
 
 IN_DOUBT = "this may be a comment or an edge: put a space after the mark of a comment, or quote the id"
 
@@ -30,8 +30,7 @@ class Marks:
 
 
 def marks_of(rows: list[Row], separator: str, under_header: bool) -> Marks:
-    plain = [row for row in rows if not row.marked and row.width > 1]
-    numbered = sum(row.cells[0].isdecimal() and row.cells[1].isdecimal() for row in plain) > 0.9 * len(plain)
+    numbered = has_numbered_ends(rows)
     width = usual_width([row._replace(width=len(row.cells)) for row in unmarked(rows)])
     as_target = any(row.width > 1 and re.match(r"[#%]\w", row.cells[1]) for row in rows)
     mostly = sum(row.marked and len(row.cells) == width for row in rows) > max(len(rows) / 2, 1)

@@ -37,6 +37,11 @@ def usual_width(rows: list[Row]) -> int:
     return widths.most_common(1)[0][0] if widths else 0
 
 
+def has_numbered_ends(rows: list[Row]) -> bool:
+    plain = [row for row in rows if not row.marked and row.width > 1]
+    return sum(row.cells[0].isdecimal() and row.cells[1].isdecimal() for row in plain) > 0.9 * len(plain)
+
+
 def find_separator(block: Block) -> str:
     """The separator that splits the first rows most cleanly."""
     spaced = unmarked(first_rows(block, WHITESPACE))

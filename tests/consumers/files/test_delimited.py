@@ -31,6 +31,7 @@ PLAIN = [("1", "2", 1.0), ("2", "3", 1.0)]
         "#,source,target,weight\n0,1,2,1.5\n1,2,3,2\n",
         "Payments, March\n\nsource,target,weight,,\n1,2,1.5,,\n,,,,\n2,3,2,,a note\n",
         "Payments from Ana to Bo\nsrc dst weight\n1 2 1.5\n2 3 2\n",
+        "Edges 2024\n1 2 1.5\n2 3 2\n",
         "Payments;;\n1;2;1,5\n2;3;2\n",
         "# it's \"a comment\n1,2,1.5\n% another, with, commas\n#9,9,9\n#note\n2,3,2\n",
         "#FromNodeId\tToNodeId\tSign\n1\t2\t1.5\n2\t3\t2\n",
@@ -76,7 +77,7 @@ def test_forms_of_one_unweighted_graph(tmp_path, text):
         ('"Weird Al" Y\tNew York\n', [('"Weird Al" Y', "New York")]),
         ('"New York" "a ""b"""\n', [("New York", 'a "b"')]),
         ("a,b,1,x;y\nb,c,1,y;z\n", [("a", "b"), ("b", "c")]),
-        ("of the\nfrom to\nto be\n", [("of", "the"), ("from", "to"), ("to", "be")]),
+        ("of the\n" * 3 + "from to\nto be\n", [("of", "the")] * 3 + [("from", "to"), ("to", "be")]),
         ("user1 item1\nuser2 item2\n", [("user1", "item1"), ("user2", "item2")]),
         ("{A-1},{B-2}\n", [("{A-1}", "{B-2}")]),
         ("PAR1\tPAR2\n", [("PAR1", "PAR2")]),
@@ -118,6 +119,7 @@ def test_decimal_marks(tmp_path, separator, written, weights):
         ("1 2 1700000000\n2 3 1700000001\n", "times.*--weight", {"weight": "none"}),
         ("1 2 1700000000123\n2 3 1700000001123\n", "times.*--weight", {"time": "3"}),
         ("1,2,20240301\n2,3,20240302\n", "times.*--weight", {"weight": "none"}),
+        ("Payments, March\nu,v,w\n1,2,1\n2,3,1\n", "line 2: .*--header", {"header": True}),
         ("1 -> 2\n2 -> 3\n", "--target 3", {"target": "3"}),
     ],
 )
@@ -128,13 +130,21 @@ def test_doubt_names_the_option_that_settles_it(tmp_path, text, message, options
 
 
 @pytest.mark.parametrize(
-    "text", ["payer,payee\nana,bo\nbo,cy\n", "a,b\nu1,p1\nu2,p2\n", "node1 node2\nnode2 node3\nnode3 node1\n"]
+    "text",
+    [
+        "payer,payee\nana,bo\nbo,cy\ncy,ana\n",
+        "caller,callee\nauth-service,db\nweb,auth-service\nweb,db\n",
+        "a,b\nu1,p1\nu2,p2\nu3,p2\n",
+        "node1 node2\nnode2 node3\nnode3 node1\nnode3 node4\n",
+        "Edges 2024\n1 2\n2 3\n3 1\n",
+        "3 3 3\n1 2\n2 3\n3 1\n",
+    ],
 )
-def test_a_first_row_of_text_in_doubt(tmp_path, text):
+def test_a_first_row_in_doubt(tmp_path, text):
     with pytest.raises(SourceError, match="--no-header"):
         read(tmp_path, text)
-    assert len(read(tmp_path, text, header=False)) == 3
-    assert len(read(tmp_path, text, header=True)) == 2
+    assert len(read(tmp_path, text, header=False)) == 4
+    assert len(read(tmp_path, text, header=True)) == 3
 
 
 @pytest.mark.parametrize(
@@ -222,3 +232,10 @@ def test_lines_are_counted_across_blocks_and_long_lines(tmp_path):
 def test_times(tmp_path, text, options):
     batches = batches_of(tmp_path, text, timed=True, **options)
     assert (triples(batches), batches[0].time.tolist()) == (PLAIN[:1], [5])
+
+
+def test_a_title_like_an_edge_above_from_and_to(tmp_path):
+    text = "Payments, March\nfrom,to\nana,bo\n"
+    with pytest.raises(SourceError, match=r"line 2: .*--header"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, header=True) == [("ana", "bo", 1)]
