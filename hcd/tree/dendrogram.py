@@ -116,6 +116,11 @@ class Dendrogram:
         """A row per community, the largest first, with its size, weights and conductance."""
         return self.contents.table("communities")
 
+    @property
+    def core_table(self) -> pa.Table:
+        """A row per dense core of a small community, the tightest first, with the same figures and its leaves."""
+        return self.contents.table("cores")
+
     def cut(
         self, clusters: int | None = None, *, max_size: int | None = None, height: float | None = None
     ) -> np.ndarray:

@@ -76,7 +76,7 @@ class _Described:
         return size if name == "size" else np.where(size > 1, size, np.int32(0))
 
     def table(self, name: str) -> pa.Table:
-        return self._found.table
+        return self._found.tables[name]
 
     @cached_property
     def _figures(self) -> Figures:

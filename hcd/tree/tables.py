@@ -10,7 +10,7 @@ import pyarrow as pa
 from hcd.tree.dendrogram import Dendrogram
 from hcd.tree.nodes import COLUMNS, Nodes
 
-TABLES = ("nodes", "communities")
+TABLES = ("nodes", "communities", "cores")
 _SCALARS = b"hcd.tree"
 _NULLABLE = {"parent", "left", "right", "community", "piece"}
 

@@ -68,11 +68,9 @@ def overlaps(found, true):
 
 
 def rings_on_top(tree, rings):
-    """How many rings match, by a Jaccard overlap of 0.8, one of as many tightest communities of 8 to 40 members."""
-    rows = [row for row in tree.community_table.drop_columns("pieces").to_pylist() if 8 <= row["size"] <= 40]
-    rows.sort(key=lambda row: -row["density"] * (1 - row["conductance"]))
-    labels = tree.communities()
-    tightest = [set(np.flatnonzero(labels == row["community"])) for row in rows[: len(rings)]]
+    """How many rings match, by a Jaccard overlap of 0.8, one of as many tightest cores of 7 to 40 members."""
+    cores = (set(members) for members in tree.core_table["members"].to_pylist())
+    tightest = [core for core in cores if 7 <= len(core) <= 40][: len(rings)]
     return sum(any(len(group & ring) >= 0.8 * len(group | ring) for group in tightest) for ring in map(set, rings))
 
 

@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from hcd.kernels.graph import Graph
+from hcd.tree.communities.cores import cores_of
 from hcd.tree.communities.levels import first_level
 from hcd.tree.communities.merges import by_size
 from hcd.tree.communities.pieces import SPARE_PIECES, pieces_of
 from hcd.tree.communities.search import search
-from hcd.tree.communities.table import community_table
+from hcd.tree.communities.table import community_table, core_table
 from hcd.tree.nodes import label_ranges
 from hcd.tree.shape import Shape
 
@@ -21,7 +22,7 @@ _SEED_SIZE = 16
 class Found(NamedTuple):
     community: np.ndarray  # int32 by vertex
     piece: np.ndarray  # int32 by vertex
-    table: pa.Table
+    tables: dict[str, pa.Table]
 
 
 def find_communities(graph: Graph, order: np.ndarray, shape: Shape, before: np.ndarray | None) -> Found:
@@ -33,7 +34,11 @@ def find_communities(graph: Graph, order: np.ndarray, shape: Shape, before: np.n
     seeds = _subtrees(shape, min(_SEED_SIZE, n // 64))
     community = by_size(search(vertices, seeds, None if before is None else before[order])[position])
     piece, into, step = pieces_of(vertices, community[order], _subtrees(shape, n // SPARE_PIECES))
-    return Found(community, piece[position], community_table(graph, community, piece[position], into, step))
+    tables = {
+        "communities": community_table(graph, community, piece[position], into, step),
+        "cores": core_table(graph, community, cores_of(vertices, community[order])[position]),
+    }
+    return Found(community, piece[position], tables)
 
 
 def _subtrees(shape: Shape, max_size: int) -> np.ndarray:

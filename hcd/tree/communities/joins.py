@@ -25,6 +25,8 @@ _REACH = 4.0
 _THREAD = 0.02
 # Two sound groups with less than this share of the links that chance would give the pair stay apart.
 _CLEAR_MIXING = 0.35
+# Groups with this share of their pairs linked need no other evidence: small cliques cannot offer much.
+_CLIQUE_DENSITY = 0.75
 # A pair picked from many must show up to this much more evidence, the full amount from this pull on.
 _SELECTION_MARGIN, _FULL_MARGIN_PULL = 0.7, 0.25
 
@@ -100,11 +102,15 @@ def _belong_together(groups: np.ndarray, first: int, second: int, link: float, r
         return True
     if link < _THREAD / rule.doubt * min(inner, other_inner):
         return False
+    pair_volume = inner + other_inner + 2 * link
+    is_clear = link * pair_volume * rule.doubt < _CLEAR_MIXING * (inner + link) * (other_inner + link)
+    if is_clear and _is_clique(size, inner) and _is_clique(other_size, other_inner):
+        return False
     first_worth, second_worth = worth(groups, first, 0.0, 0.0, 0.0), worth(groups, second, 0.0, 0.0, 0.0)
     if max(first_worth, second_worth) <= 0:
         return True
 
-    part_size, pair_size, pair_volume = groups[first, PART_SIZE], size + other_size, inner + other_inner + 2 * link
+    part_size, pair_size = groups[first, PART_SIZE], size + other_size
     saved = saving(inner + link, inner, pair_volume) + saving(other_inner + link, other_inner, pair_volume)
     cost = listing(size, pair_size, part_size) + listing(other_size, pair_size, part_size)
     margin = 1 + _SELECTION_MARGIN * min(1.0, pull / _FULL_MARGIN_PULL) * (1 - pair_size / part_size)
@@ -112,5 +118,9 @@ def _belong_together(groups: np.ndarray, first: int, second: int, link: float, r
     gain = worth(groups, second, size, volume, inner + 2 * link) - first_worth - second_worth
     if gain < (1 - rule.doubt) * cost:
         return rule.are_grown and not differ
-    mixing = link * pair_volume / ((inner + link) * (other_inner + link))
-    return not (differ and mixing * rule.doubt < _CLEAR_MIXING and min(first_worth, second_worth) > 0)
+    return not (differ and is_clear and min(first_worth, second_worth) > 0)
+
+
+@inlined
+def _is_clique(size: float, inner_volume: float) -> bool:
+    return size >= 3 and inner_volume >= _CLIQUE_DENSITY * size * (size - 1)

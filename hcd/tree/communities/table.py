@@ -39,6 +39,21 @@ def community_table(
     return pa.table({"community": np.arange(count, dtype=np.int32), **figures, "pieces": pieces})
 
 
+def core_table(graph: Graph, community: np.ndarray, core: np.ndarray) -> pa.Table:
+    """A row per core, the tightest first. `core` is -1 for a vertex in none."""
+    count = int(core.max(initial=-1)) + 1
+    figures = {name: column[:count] for name, column in group_figures(graph, np.where(core < 0, count, core)).items()}
+    members = np.argsort(core, kind="stable")[np.count_nonzero(core < 0) :].astype(np.int32)
+    table = pa.table(
+        {
+            "community": community[figures["heaviest"]],
+            **figures,
+            "members": pa.ListArray.from_arrays(np.append(0, figures["size"].cumsum()), members),
+        }
+    )
+    return table.take(np.argsort(-figures["density"] * (1 - figures["conductance"]), kind="stable"))
+
+
 @kernel
 def _sum_groups(
     graph: Graph, labels: np.ndarray, inside: np.ndarray, leaving: np.ndarray, heaviest: np.ndarray
