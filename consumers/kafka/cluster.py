@@ -1,20 +1,17 @@
-"""Questions to the brokers about the topics: what they are, and where they begin and end."""
+"""Questions to the brokers about the topics: what they are, and where they begin and end.
+
+Two of the admin client's calls are avoided, because librdkafka aborts the process if a broker stops during them:
+describe_cluster, and every call that goes to a group's coordinator.
+"""
 
 import concurrent.futures
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import structlog
-from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
-    IsolationLevel,
-    KafkaError,
-    KafkaException,
-    TopicCollection,
-    TopicPartition,
-)
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec
 
 from consumers.kafka.client import Connection
@@ -55,7 +52,6 @@ class Cluster:
     def __init__(self, settings: TopicSettings, connection: Connection) -> None:
         self._settings, self._connection = settings, connection
         self._admin = connection.open(AdminClient, {}, {"allow.auto.create.topics": "false"})
-        self._last_commit: list[concurrent.futures.Future[Any]] = []
         self.closing = threading.Event()
 
     def patiently(self, question: Callable[[float], Answer]) -> Answer:
@@ -76,14 +72,13 @@ class Cluster:
 
     def layout(self, timeout: float) -> Layout:
         topics = TopicCollection(list(dict.fromkeys(self._settings.topics)))
-        cluster = self._admin.describe_cluster(request_timeout=timeout)
         asked = self._admin.describe_topics(topics, request_timeout=timeout)
         described = {name: self._answer(future, f"topic {name}") for name, future in asked.items()}
         ids = {name: str(topic.topic_id) for name, topic in described.items()}
         counts = {name: len(topic.partitions) for name, topic in described.items()}
         worker, workers = self._settings.share
         return Layout(
-            self._answer(cluster, "the cluster").cluster_id,
+            self._cluster_id(),
             {name: None if topic_id == _NO_TOPIC_ID else topic_id for name, topic_id in ids.items()},
             counts,
             [(name, number) for name, count in counts.items() for number in range(worker, count, workers)],
@@ -124,18 +119,21 @@ class Cluster:
                 compacted.append(resource.name)
         return compacted
 
-    def show_offsets(self, group: str, offsets: Mapping[Partition, int]) -> None:
-        """Commit a group's offsets, for lag monitors. Does not wait."""
-        partitions = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
-        request = [ConsumerGroupTopicPartitions(group, partitions)]
-        self._last_commit = list(self._admin.alter_consumer_group_offsets(request, request_timeout=10).values())
+    def _cluster_id(self) -> str | None:
+        """From the metadata that came last."""
+        try:
+            return self._admin.cluster_id(timeout=LATER_SECONDS)
+        except KafkaException as error:
+            raise Unanswered(self._connection.failure(error)) from None
 
     def _answer(self, future: concurrent.futures.Future[Any], subject: str) -> Any:
         connection = self._connection
         while not concurrent.futures.wait([future], _SHORTEST_PAUSE).done:
             self._admin.poll(0)  # delivers logs and errors
-            if connection.refused or self.closing.is_set():
-                message, connection.last_error = connection.failure("closed"), None
+            if self.closing.is_set():
+                raise Unanswered("closing")
+            if connection.refused:
+                message, connection.last_error = connection.failure(None), None
                 raise Unanswered(message, KafkaError._AUTHENTICATION)
         self._admin.poll(0)
         try:
@@ -151,5 +149,4 @@ class Cluster:
         return answer
 
     def close(self) -> None:
-        concurrent.futures.wait(self._last_commit, timeout=1)
         self._admin.__exit__(None, None, None)

@@ -4,8 +4,10 @@
 """
 
 import re
+import threading
 from bisect import bisect_right
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
@@ -18,11 +20,10 @@ from consumers.kafka.places import Place, name_of
 from consumers.kafka.settings import BATCH_BYTES, BATCH_MESSAGES, FETCH_BYTES, QUEUE_BYTES, TopicSettings
 from consumers.source import SourceError
 
-DEFAULT_GROUP = "hcd"
-
+_CLOSING_SECONDS = 2.0
 _LINGER_SECONDS = 0.005  # after the first record of a quiet spell, so that a trickle still comes in batches
 _TUNING = {
-    "group.id": DEFAULT_GROUP,
+    "group.id": "hcd",
     "fetch.queue.backoff.ms": 10,  # the default, a second, stalls whenever the queue has been full
     "fetch.wait.max.ms": 100,
     "queued.max.messages.kbytes": QUEUE_BYTES // 1024,
@@ -83,8 +84,16 @@ class Reader:
     def at_stops(self) -> bool:
         return all(self.places[partition].offset >= stop for partition, stop in self._stops.items())
 
+    def show_offsets(self, offsets: Mapping[Partition, int]) -> None:
+        """Commit the group's offsets, for lag monitors. Does not wait."""
+        with suppress(KafkaException):
+            self._consumer.commit(offsets=[TopicPartition(*p, at) for p, at in offsets.items()], asynchronous=True)
+
     def close(self) -> None:
-        self._consumer.close()
+        """The client would wait most of a minute for a last commit to brokers that are gone."""
+        closer = threading.Thread(target=self._consumer.close, name="kafka-closer", daemon=True)
+        closer.start()
+        closer.join(_CLOSING_SECONDS)
 
     def _fetch(self, timeout: float) -> None:
         try:

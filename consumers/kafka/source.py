@@ -13,7 +13,7 @@ from consumers.kafka import cluster as questions
 from consumers.kafka.client import Connection, check_settings
 from consumers.kafka.cluster import Cluster, Partition, Unanswered
 from consumers.kafka.places import Place, Plan, make_plan, name_of, over_gap, parse_start, partitions_in, to_position
-from consumers.kafka.reader import DEFAULT_GROUP, Reader
+from consumers.kafka.reader import Reader
 from consumers.kafka.records import RecordDecoder
 from consumers.kafka.settings import TopicSettings
 from consumers.kafka.watcher import Watcher
@@ -115,7 +115,7 @@ class KafkaSource:
     def committed(self, positions: Positions) -> None:
         offsets = {p: stored["offset"] for p, stored in partitions_in(positions).items() if p in self._reader.places}
         if offsets and not self._watcher.trouble:
-            self._cluster.show_offsets(self._settings.client.get("group.id", DEFAULT_GROUP), offsets)
+            self._reader.show_offsets(offsets)
 
     def progress(self) -> Progress:
         if not self._started:
