@@ -9,8 +9,10 @@ import fastavro
 import msgspec
 
 from consumers.source import SourceError
-from consumers.wire.reasons import BadMessage, format_hint
+from consumers.wire.reasons import BadMessage, format_hint, too_large
 from consumers.wire.registry import Registry, RegistryUnavailable
+
+MAX_AVRO_BYTES = 2**20  # all of a message becomes Python objects, up to 200 times its size
 
 _HEADER_BYTES = 5  # a zero, and the schema's id
 _REFUSAL_SECONDS = 5  # a replica of the registry may learn of a schema late
@@ -28,6 +30,8 @@ class AvroReader:
         """Raises BadMessage, or RegistryUnavailable if the message cannot be judged yet."""
         if len(payload) < _HEADER_BYTES or payload[0]:
             raise BadMessage("it does not open with a zero and a schema id, as Avro does", format_hint(payload))
+        if len(payload) > MAX_AVRO_BYTES:
+            raise too_large(payload, MAX_AVRO_BYTES)
         schema_id = int.from_bytes(payload[1:_HEADER_BYTES])
         schema = self._schemas.get(schema_id) or self._learn(schema_id)
         body = io.BytesIO(payload[_HEADER_BYTES:])

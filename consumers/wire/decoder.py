@@ -78,7 +78,7 @@ class MessageDecoder:
     def _prepare(self, index: int, payload: bytes | None, harvest: _Harvest) -> bytes | None:
         try:
             if payload and len(payload) > MAX_MESSAGE_BYTES:
-                raise BadMessage(f"the message has {len(payload):,} bytes, and the limit is {MAX_MESSAGE_BYTES:,}")
+                raise reasons.too_large(payload, MAX_MESSAGE_BYTES)
             return self._to_msgpack(payload) if payload and self._to_msgpack else payload
         except BadMessage as bad:
             harvest.faults[index] = bad.fault
@@ -130,6 +130,9 @@ class MessageDecoder:
             raise reasons.translate(error, payload, self._syntax, self._names) from None
 
     def _several(self, payload: bytes) -> list[Any]:
+        # A JSON array does not state its length, which would be checked only once every item is an object.
+        if self._syntax is JSON and payload.count(b",") > 3 * MAX_EDGES_IN_ARRAY:
+            raise BadMessage(f"the array holds more than {3 * MAX_EDGES_IN_ARRAY:,} values")
         items = self._checked(self._items, payload)
         rows: list[Any] = []
         for index in self._read_edges(items, rows):

@@ -13,7 +13,7 @@ _LARGEST_EXAMINED = 2**16  # a hint is not worth decoding more
 _LISTED_FIELDS = 12
 _WRONG_TYPE = re.compile(r"Expected `(.+?)`, got `(\w+)`(?: - at `\$\.?(.*)`)?", re.DOTALL)
 _MISSING = re.compile(r"Object missing required field `(.*)`", re.DOTALL)
-_KINDS = {"int": "an integer", "float": "a float", "str": "text", "bool": "true or false", "null": "null"}
+_KINDS = {"int": "an integer", "float": "a float", "str": "text", "bool": "true or false", "None": "null"}
 _KINDS |= {"array": "an array", "object": "a record", "bytes": "binary"}
 _EXPECTED = {
     "source": "the source id must be an integer or text",
@@ -32,6 +32,10 @@ class Fault(NamedTuple):
 class BadMessage(Exception):
     def __init__(self, reason: str, hint: str = "") -> None:
         self.fault = Fault(reason, hint)
+
+
+def too_large(payload: bytes, limit: int) -> BadMessage:
+    return BadMessage(f"the message has {len(payload):,} bytes, and the limit is {limit:,}")
 
 
 def not_an_edge(payload: Any, syntax: Syntax) -> BadMessage:

@@ -1,0 +1,61 @@
+"""As much of a Schema Registry as a reader sees, on loopback."""
+
+import base64
+import io
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import fastavro
+
+
+class SchemaRegistry:
+    def __init__(self):
+        self.answers, self.auth, self.outage, self.requests = {}, None, None, 0
+        registry = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                registry.requests += 1
+                if registry.outage == "hang up":
+                    return
+                status, body = registry.answer(self.path.partition("?")[0], self.headers["Authorization"])
+                self.send_response(status)
+                self.end_headers()
+                self.wfile.write(body.encode())
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def answer(self, path, authorization):
+        if self.outage:
+            return self.outage, "<html>a proxy's page</html>"
+        if self.auth and authorization != f"Basic {base64.b64encode(self.auth.encode()).decode()}":
+            return 401, json.dumps({"error_code": 401})
+        if path in self.answers:
+            return 200, json.dumps(self.answers[path])
+        return 404, json.dumps({"error_code": 40403 if path.startswith("/schemas/ids/") else 404})
+
+    def add(self, schema, subject="edges-value", **entry):
+        schema_id = sum(path.startswith("/schemas") for path in self.answers) + 1
+        entry = {"schema": json.dumps(schema), **entry}
+        self.answers[f"/schemas/ids/{schema_id}"] = self.answers[f"/subjects/{subject}/versions/1"] = entry
+        return schema_id
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+def record_schema(name, /, **fields):
+    return {"type": "record", "name": name, "fields": [{"name": key, "type": kind} for key, kind in fields.items()]}
+
+
+def framed(schema_id, schema, record):
+    body = io.BytesIO()
+    fastavro.schemaless_writer(body, schema, record)
+    return b"\0" + schema_id.to_bytes(4) + body.getvalue()
