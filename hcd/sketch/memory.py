@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+_KEPT_BY_MALLOC = 28 * 2**20  # outgrown arrays that were too small to go back to the system
+
 
 class SketchMemory(NamedTuple):
     held: int  # resident between updates
@@ -18,13 +20,16 @@ def budget(vertices: int, edges_per_vertex: int, min_edges: int) -> int:
 def sketch_memory(vertices: int, pairs: int, id_bytes: int = 0) -> SketchMemory:
     """Bytes for a sketch that is full at `pairs`. `id_bytes` is the total length of the ids that are text.
 
+    A sketch that has been restored but not updated has no index yet, and holds 11 bytes a pair less.
+
     >>> round(sketch_memory(1_000_000, 32_000_000).peak / 2**30, 1)
-    1.1
+    1.2
     """
-    held = 32 * pairs + 56 * vertices + id_bytes
+    # A pair has 20 bytes of columns and about 11 of index. While the sketch shrinks, 16 of adjacency replace the index.
+    freed = min(8 * pairs, _KEPT_BY_MALLOC)
     return SketchMemory(
-        held=held,
-        peak=held + 4 * pairs + 16 * vertices,
+        held=32 * pairs + 68 * vertices + id_bytes + freed,
+        peak=36 * pairs + 72 * vertices + id_bytes + freed,
         state=20 * pairs + 26 * vertices + id_bytes,
-        snapshot=16 * pairs + 16 * vertices + id_bytes,
+        snapshot=max(8 * pairs + 72 * vertices, 16 * pairs + 16 * vertices + id_bytes),
     )
