@@ -6,6 +6,7 @@ tree, which cost the same for both: the graph is small enough for the short file
 
 import argparse
 import gzip
+import os
 import subprocess
 import sys
 import tempfile
@@ -76,21 +77,21 @@ def build(path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--edges", type=int, default=60_000_000)
+    parser.add_argument("--edges", type=int, default=50_000_000)
     parser.add_argument("--vertices", type=int, default=1000)
     options = parser.parse_args()
     piece, pieces = make_piece(options.vertices), max(options.edges // PIECE, 2)
     update = update_rate(piece)
-    print(
-        f"| {pieces * PIECE:,} edges | `hcd build` | pyarrow | `update` | Ratio to the slower | Memory, short / long file |"
-    )
+    headings = "`hcd build` | pyarrow | `update` | Ratio to the slower | Memory, short / long file"
+    print(f"| {pieces * PIECE:,} edges | {headings} |")
     print("| --- | --- | --- | --- | --- | --- |")
     for name, suffix in FORMATS.items():
         with tempfile.TemporaryDirectory() as folder:
             short, long = write_files(piece, Path(folder), suffix, [1, pieces])
+            os.sync()  # or the first checkpoint would wait for these files to reach the disk
             read = best_rate(pq.read_table if suffix == "parquet" else pyarrow.csv.read_csv, short)
             short_seconds, short_peak = min(build(short), build(short))  # the first may compile
-            long_seconds, long_peak = build(long)
+            long_seconds, long_peak = min(build(long), build(long))
         rate = (pieces - 1) * PIECE / (long_seconds - short_seconds)
         rates = " | ".join(f"{value / 1e6:.1f}M/s" for value in (rate, read, update))
         print(

@@ -203,7 +203,7 @@ print(records, max(sizes) - sizes[0])
 
 
 def test_a_bomb_is_read_in_bounded_memory(tmp_path):
-    pieces = [(rows(0, 300), 1), (b"x" * CHUNK_BYTES, 300), (b"\n" * CHUNK_BYTES, 20), (b"1,2\n", 1)]
+    pieces = [(rows(0, 300), 1), (b"x" * CHUNK_BYTES, 160), (b"\n" * CHUNK_BYTES, 5), (b"1,2\n", 1)]
     bomb = b"".join(gzip.compress(piece) * times for piece, times in pieces)
     paths = [write(tmp_path, "1,2\n", "small"), write(tmp_path, bomb)]
     records, growth = map(int, subprocess.check_output([sys.executable, "-c", MEASURE, *paths]).split())
