@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from hcd.errors import InputError
 from hcd.kernels.graph import MAX_WEIGHT, from_adjacency
-from hcd.kernels.jit import kernel
+from hcd.kernels.jit import borrowing, kernel
 from hcd.kernels.ranges import RangeMinimum, argmin, range_minimum
 from hcd.tree.dendrogram import Dendrogram
 from hcd.tree.lookup import VertexLookup, id_column
@@ -145,7 +145,7 @@ def _lay_out(children: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return start[: n + 1], gap_sizes
 
 
-@kernel
+@borrowing
 def _cost(gaps: RangeMinimum, first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> float:
     """For edges between different positions. `gaps` holds sizes negated."""
     cost = 0.0

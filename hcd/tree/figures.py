@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hcd.kernels.graph import Graph
-from hcd.kernels.jit import inlined, kernel
+from hcd.kernels.jit import borrowing, inlined
 from hcd.kernels.ranges import RangeMinimum, argmin, range_minimum
 from hcd.tree.nodes import conductance
 from hcd.tree.shape import Shape
@@ -45,7 +45,7 @@ def _add(sums: np.ndarray, row: int, value: float, lost: float, edges: float) ->
     sums[row, _EDGES] += edges
 
 
-@kernel
+@borrowing
 def _sum_edges(graph: Graph, position: np.ndarray, gaps: RangeMinimum, sums: np.ndarray, gap_sums: np.ndarray) -> None:
     """Adds each edge to both its leaves, and to the gap at which the tree parts them."""
     indptr, indices, weights = graph
@@ -57,7 +57,7 @@ def _sum_edges(graph: Graph, position: np.ndarray, gaps: RangeMinimum, sums: np.
                 _add(gap_sums, argmin(gaps, min(here, there), max(here, there)), weights[entry], 0.0, 1.0)
 
 
-@kernel
+@borrowing
 def _sum_subtrees(shape: Shape, sums: np.ndarray, gap_sums: np.ndarray, figures: Figures) -> None:
     """Bottom up: what leaves a node is what leaves its children, less twice what runs between them."""
     cut, inside, leaving, _, heaviest = figures

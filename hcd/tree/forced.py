@@ -29,7 +29,8 @@ def marks_of(shape: Shape, cut: np.ndarray, labels: np.ndarray, balance: float) 
     forced_join = np.zeros(len(size), bool)
     left, right = shape.left[n:], shape.right[n:]
     is_shard = _shards(shape, community, forced_split)
-    forced_join[n:] = (cut[n:] == 0) | ((community[left] != community[right]) & (is_shard[left] | is_shard[right]))
+    places_shard = (community[left] != community[right]) & (is_shard[left] | is_shard[right]) & ~forced_split[n:]
+    forced_join[n:] = (cut[n:] == 0) | places_shard
     return Marks(community, forced_split, forced_join)
 
 

@@ -65,13 +65,25 @@ def _count_observations(graph: Graph, order: np.ndarray, position: np.ndarray, l
 
 @kernel
 def connected_parts(level: Level, labels: np.ndarray) -> np.ndarray:
-    """Labels from 0 on, in order of first member, for the connected parts of each group."""
+    """Labels from 0 on, in order of first member, for the connected parts of groups labelled from 0 on.
+
+    Two edges a node nearly always connect most of a group. Nodes within that majority need no second look, since
+    an edge that leaves it is seen from its other end.
+    """
     indptr, indices = level.indptr, level.indices
     sets = singletons(len(labels))
-    for node in range(len(labels)):
-        for entry in range(indptr[node], indptr[node + 1]):
-            if indices[entry] < node and labels[indices[entry]] == labels[node]:
-                unite(sets, node, indices[entry])
+    sizes = np.zeros(len(labels), np.int32)
+    for label in labels:
+        sizes[label] += 1
+    for most_edges in (2, len(labels)):
+        for node in range(len(labels)):
+            edges_left = 0 if -2 * sets[find(sets, node)] > sizes[labels[node]] else most_edges
+            for entry in range(indptr[node], indptr[node + 1]):
+                if not edges_left:
+                    break
+                if labels[indices[entry]] == labels[node]:
+                    unite(sets, node, indices[entry])
+                    edges_left -= 1
     parts = np.full(len(labels), -1, np.int32)
     count = 0
     for node in range(len(labels)):

@@ -6,11 +6,9 @@ from hcd.kernels.jit import inlined, kernel
 from hcd.tree.communities.evidence import FENCE, PART_VOLUME, VOLUME, add, worth
 from hcd.tree.communities.levels import Level, gather_links
 
-_SWEEPS = 4
-
 
 @kernel
-def move_vertices(level: Level, labels: np.ndarray, groups: np.ndarray, least_pull: float) -> None:
+def move_vertices(level: Level, labels: np.ndarray, groups: np.ndarray, least_pull: float, sweeps: int) -> None:
     """Each move raises the total worth and keeps their tallies true. A vertex is due once a neighbour moves."""
     indptr, indices, _, tallies = level
     links, linked = np.zeros(len(groups)), np.empty(len(groups) + 1, np.int32)
@@ -18,7 +16,7 @@ def move_vertices(level: Level, labels: np.ndarray, groups: np.ndarray, least_pu
     for group in range(len(groups)):
         worths[group] = worth(groups, group, 0.0, 0.0, 0.0)
     is_due = np.ones(len(labels), np.bool_)
-    for _ in range(_SWEEPS):
+    for _ in range(sweeps):
         for node in range(len(labels)):
             if not is_due[node]:
                 continue

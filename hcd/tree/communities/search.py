@@ -12,6 +12,8 @@ from hcd.tree.communities.moves import move_vertices
 _STAGES = (Rule(least_pull=5.0), Rule(least_pull=2.5), Rule(), Rule(are_grown=True))
 # It takes this much more evidence to part a known community, and this much less to keep two apart.
 _LOYALTY = 1.3
+_SWEEPS = 2
+_SHRINK = 3
 
 
 def search(vertices: Level, seeds: np.ndarray, before: np.ndarray | None) -> np.ndarray:
@@ -35,14 +37,14 @@ def fenced(level: Level, fences: np.ndarray | int) -> Level:
 
 
 def _grow(vertices: Level, labels: np.ndarray, doubt: float) -> np.ndarray:
-    """Vertices move each time that the groups have halved in number, and at the end of a stage."""
+    """Vertices move each time that the groups have shrunk to a third in number, and at the end of a stage."""
     labels, groups = _settle(vertices, labels, contract(vertices, labels), _STAGES[0])
     for stage in _STAGES:
         rule = stage._replace(doubt=doubt)
-        # Moves can break off groups that must join again, so the halvings are counted rather than trusted to end.
+        # Moves can break off groups that must join again, so the rounds are counted rather than trusted to end.
         for _ in range(len(labels).bit_length()):
             count = len(groups.tallies)
-            goal = count - np.count_nonzero(np.diff(groups.indptr)) // 2
+            goal = count - np.count_nonzero(np.diff(groups.indptr)) * (_SHRINK - 1) // _SHRINK
             labels, groups = _join(labels, groups, rule, goal)
             left = len(groups.tallies)
             if left < count or stage.are_grown:
@@ -61,7 +63,7 @@ def _join(labels: np.ndarray, groups: Level, rule: Rule, goal: int) -> tuple[np.
 
 
 def _settle(vertices: Level, labels: np.ndarray, groups: Level, rule: Rule) -> tuple[np.ndarray, Level]:
-    move_vertices(vertices, labels, groups.tallies, rule.least_pull)
+    move_vertices(vertices, labels, groups.tallies, rule.least_pull, 2 * _SWEEPS if rule.are_grown else _SWEEPS)
     labels = connected_parts(vertices, labels)
     return labels, contract(vertices, labels)
 
