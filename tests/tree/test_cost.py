@@ -3,6 +3,7 @@ import pytest
 from scipy import sparse
 
 from hcd.errors import InputError
+from hcd.sketch.sparsifier import Sparsifier
 from hcd.tree.cost import EdgeScorer, dasgupta_cost
 from tests.support.shapes import members, random_tree, shaped
 
@@ -56,3 +57,10 @@ def test_batches_of_edges_are_scored_by_id():
         with pytest.raises(InputError, match="weigh"):
             scorer.add(["a", "a"], ["d", "x"], weight)
     assert (scorer.cost, scorer.weight, scorer.unknown_weight) == (5 * 2 + 1 * 4 + 1 * 2, 7, 2)
+
+
+def test_a_sketch_is_scored_by_id():
+    sketch = Sparsifier()
+    sketch.update(["a", "b", "b"], ["b", "c", "b"], [5, 1, 9])
+    assert dasgupta_cost(shaped(3, ids=["b", "a", "c"]), sketch) == 5 * 3 + 1 * 3
+    assert dasgupta_cost(shaped(0), Sparsifier()) == 0

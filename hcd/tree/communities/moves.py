@@ -9,7 +9,7 @@ from hcd.tree.communities.levels import Level, gather_links
 
 @kernel
 def move_vertices(level: Level, labels: np.ndarray, groups: np.ndarray, least_pull: float, sweeps: int) -> None:
-    """Each move raises the total worth and keeps their tallies true. A vertex is due once a neighbour moves."""
+    """Each move raises the total worth and keeps `groups` true. A vertex is due once a neighbour moves."""
     indptr, indices, _, tallies = level
     links, linked = np.zeros(len(groups)), np.empty(len(groups) + 1, np.int32)
     worths = np.empty(len(groups))

@@ -12,6 +12,7 @@ from hcd.tree.communities.moves import move_vertices
 _STAGES = (Rule(least_pull=5.0), Rule(least_pull=2.5), Rule(), Rule(are_grown=True))
 # It takes this much more evidence to part a known community, and this much less to keep two apart.
 _LOYALTY = 1.3
+# Moving vertices takes most of the time. More sweeps, or sweeps after fewer joins, found nothing better.
 _SWEEPS = 2
 _SHRINK = 3
 
@@ -44,7 +45,7 @@ def _grow(vertices: Level, labels: np.ndarray, doubt: float) -> np.ndarray:
         # Moves can break off groups that must join again, so the rounds are counted rather than trusted to end.
         for _ in range(len(labels).bit_length()):
             count = len(groups.tallies)
-            goal = count - np.count_nonzero(np.diff(groups.indptr)) * (_SHRINK - 1) // _SHRINK
+            goal = count - int(np.count_nonzero(np.diff(groups.indptr))) * (_SHRINK - 1) // _SHRINK
             labels, groups = _join(labels, groups, rule, goal)
             left = len(groups.tallies)
             if left < count or stage.are_grown:
