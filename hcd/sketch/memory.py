@@ -31,5 +31,5 @@ def sketch_memory(vertices: int, pairs: int, id_bytes: int = 0) -> SketchMemory:
         held=32 * pairs + 68 * vertices + id_bytes + freed,
         peak=36 * pairs + 72 * vertices + id_bytes + freed,
         state=20 * pairs + 26 * vertices + id_bytes,
-        snapshot=max(8 * pairs + 72 * vertices, 16 * pairs + 16 * vertices + id_bytes),
+        snapshot=max(8 * pairs + 72 * vertices, 16 * pairs + 40 * vertices + id_bytes),
     )

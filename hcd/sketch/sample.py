@@ -80,7 +80,9 @@ class CutSample:
         self._ledger["vertices"] = len(vertex_keys)
         for counter in ("arrivals", "shrinks", "total_weight"):
             self._ledger[counter] += other._ledger[counter]
-        self._sampler.vertices["degree"][numbers] += other._sampler.vertices["degree"][: len(numbers)]
+        self._sampler.vertices["degree"][numbers[: other.vertices]] += other._sampler.vertices["degree"][
+            : other.vertices
+        ]
         self._sampler.tallies[:] += other._sampler.tallies
         self._feed(absorb, other.stored, other._table.first(other.stored), numbers)
 

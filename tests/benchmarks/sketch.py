@@ -9,6 +9,7 @@ import argparse
 import ctypes
 import multiprocessing
 import time
+from collections import deque
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -71,8 +72,7 @@ def ingest(keeper, vertices, arrivals):
     """Edges a second, counting one edges(); bytes gained at the peak of the updates; the longest update."""
     load_kernels()
     taker = Sparsifier(min_edges=0) if keeper == "hcd" else SciPySum(vertices)
-    for _ in batches(vertices, 2 * BATCH):  # so that the peak of making a batch is not counted
-        pass
+    deque(batches(vertices, 2 * BATCH), maxlen=1)  # so that the peak of making a batch is not counted
     before, seconds = resident("VmHWM"), []
     for batch in batches(vertices, arrivals):
         seconds.append(timed(taker.update, *batch.edges))
