@@ -8,21 +8,19 @@ from hcd.kernels.jit import borrowing, kernel
 from hcd.kernels.random import below, draw, uniform
 from hcd.tree.builder.coarsen import contract, find_clusters
 from hcd.tree.builder.part import Level
-from hcd.tree.builder.refine import Scratch, Tally, improve, measure, refine, score
+from hcd.tree.builder.refine import Scratch, Tally, Walk, improve, measure, refine, score
+
+GROWTH = 30  # a cluster holds at most this many vertices of average size
 
 
 class Search(NamedTuple):
     """How hard one bisection tries."""
 
     coarsest: int  # coarsening stops at this many vertices
-    growth: float  # a cluster holds at most this many vertices of average size
     rounds: int  # of label propagation, at each level
     tries: int  # first cuts of the coarsest graph
     patience: int  # fruitless moves that end a pass of refinement
     passes: int
-    slack: float  # on a coarse level, a side may lack this many vertices of average size
-    capdiv: float
-    lean: float
 
 
 @kernel
@@ -33,13 +31,15 @@ def bisect(
 
     If `guided`, `side` already holds groups that no cluster may mix, and their lowest bit is the cut to start from.
     """
-    n = len(level.sizes)
+    leaves = 0
+    for size in level.sizes:
+        leaves += size
     finer = [(level, side, scratch.moves) for _ in range(0)]
     if not guided:
-        for vertex in range(n):
+        for vertex in range(len(side)):
             side[vertex] = 0
     while len(level.sizes) > search.coarsest:
-        cap = int(min(search.growth * n / len(level.sizes), max(2.0, search.capdiv * n / search.coarsest)))
+        cap = max(2, min(GROWTH * leaves // len(level.sizes), 2 * leaves // search.coarsest))
         labels, count = find_clusters(level, side, cap, search.rounds, np.int64(draw(seed, len(finer))))
         if count > 0.9 * len(labels):
             break
@@ -53,14 +53,13 @@ def bisect(
         for vertex in range(len(side)):
             side[vertex] &= 1
     else:
-        relaxed = _relaxed(least, n, len(side), search)
-        _first_cut(level, side, np.empty(len(side), np.uint8), scratch, relaxed, search, seed)
+        _first_cut(level, side, np.empty(len(side), np.uint8), scratch, least, search, np.int64(draw(seed, -1)))
     known = False
     while True:
         tally = measure(level, side, external, known)
         if guided or known:
             patience = min(search.patience, 4 + len(side) // 4) + len(side) // 500
-            tally = refine(level, side, scratch, tally, _relaxed(least, n, len(side), search), patience, search.passes)
+            tally = refine(level, side, scratch, tally, least, patience, search.passes)
         if not finer:
             # Counted again, since a running sum loses light edges once a very heavy one has passed through it.
             return score(measure(level, side, external, True), least)
@@ -70,11 +69,6 @@ def bisect(
         for vertex in range(len(labels) - 1, -1, -1):
             side[vertex], external[vertex] = coarse_side[labels[vertex]], external[labels[vertex]]
         known = True
-
-
-@borrowing
-def _relaxed(least: int, leaves: int, vertices: int, search: Search) -> int:
-    return max(least - int(search.slack * (leaves / vertices - 1)), (least + 1) // 2)
 
 
 @borrowing
@@ -92,8 +86,8 @@ def _first_cut(
         for vertex in range(n):
             side[vertex], scratch.external[vertex] = 0, 0.0
         tally = Tally(0.0, leaves, np.int64(0), volume, 0.0)
-        start, lean = below(seed, 100 + attempt, n), search.lean * uniform(seed, 1000 + attempt)
-        tally = improve(level, side, scratch, tally, least, np.int64(-1), start, lean)
+        walk = Walk(np.bool_(True), patience, below(seed, 2 * attempt, n), uniform(seed, 2 * attempt + 1))
+        tally = improve(level, side, scratch, tally, least, walk)
         found = score(refine(level, side, scratch, tally, least, patience, search.passes), least)
         if found < best_score:
             best_score = found

@@ -1,115 +1,119 @@
-"""The top of the tree, where most of the cost is: several cuts compete for each node, on all threads."""
+"""A tree in three steps: split the large nodes down to cells, polish that top, then build a subtree in each cell."""
 
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from hcd.kernels.graph import Graph
-from hcd.tree.builder.bisect import Search, bisect
-from hcd.tree.builder.efforts import Effort
+from hcd.tree.builder.cells import MAX_TURNS, Cell, Layout, Place
+from hcd.tree.builder.contest import Contest
+from hcd.tree.builder.cuts import Cutter
+from hcd.tree.builder.efforts import EXACT_LEAVES, Effort
 from hcd.tree.builder.exact import least_side
 from hcd.tree.builder.part import Part, copy_part, split, subpart, whole_part
-from hcd.tree.builder.refine import measure, new_scratch, refine, score
 from hcd.tree.builder.schedule import Job, run
-from hcd.tree.builder.starts import inherit, smooth
+from hcd.tree.builder.starts import inherit
 from hcd.tree.builder.subtree import Rules, build_subtree
 
-EXACT_LEAVES = 16
-
-
-class Cut(NamedTuple):
-    score: float
-    side: np.ndarray
+_LEAST_BALANCE = 1 / 32  # the search goes no lower: peeling one leaf at a time off a star takes quadratic time
+_WORTH_POLISHING = 0.03  # in a tree that costs less than this times leaves times weight, levels hardly interact
+_WORTH_CARE = 0.04  # the stake from which a cell gets the careful search
+_TRIFLE = 0.003  # a gain that is not worth changing the previous tree for, as a share of its dearest node's cost
 
 
 def build(
     graph: Graph, paths: np.ndarray, balance: float, effort: Effort, seed: int, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The vertex at each leaf position, and the depth of the node that parts each position from the next."""
-    n = len(paths)
-    builder = _Builder(effort, balance, seed, np.empty(n, np.int32), np.empty(max(n - 1, 0), np.int32))
-    if n:
-        run(builder.node(whole_part(graph, paths), 0, 0), threads)
+    """The vertex at each leaf position, and the depth of the node that parts each position from the next.
+
+    `paths` holds each vertex's path in the previous tree, or 0, and is used up.
+    """
+    builder = _Builder(graph, paths, max(balance, _LEAST_BALANCE), effort, seed)
+    if len(paths):
+        run(builder.tree(), threads)
     return builder.order, builder.split_depth
 
 
-@dataclass
+class _Lineage(NamedTuple):
+    """What a node knows of those above it. Tangle times size is about what a node costs for each unit of its weight."""
+
+    tangle: float = 0.0  # of the parent's cut
+    peak: float = 0.0  # the most that an ancestor costs for each unit of weight
+    dearest: float = 0.0  # the most that an ancestor costs
+
+    def stake(self, size: int, leaves: int) -> float:
+        """A node's share of the leaves, or more where costs fall slowly from level to level."""
+        return max(size / leaves, min(self.tangle * size / self.peak, 0.9) if self.peak else 0.0)
+
+
 class _Builder:
-    effort: Effort
-    balance: float
-    seed: int
-    order: np.ndarray
-    split_depth: np.ndarray
+    def __init__(self, graph: Graph, paths: np.ndarray, balance: float, effort: Effort, seed: int) -> None:
+        n = len(paths)
+        self.order, self.split_depth = np.empty(n, np.int32), np.empty(max(n - 1, 0), np.int32)
+        self._graph, self._paths, self._balance = graph, paths, balance
+        self._effort = effort.for_graph(n, len(graph.indices) // 2)
+        self._warm = bool(paths.any())
+        # Mixing in the graph makes each version of it challenge other splits than the last did.
+        self._seed = hash((seed, zlib.crc32(graph.weights[::97].tobytes()), len(graph.indices)) if self._warm else seed)
 
-    def node(self, part: Part, start: int, depth: int) -> Job:
-        size, effort = len(part.vertices), self.effort
-        share = size / len(self.order)
-        seed = hash((self.seed, start, size))
-        if share < effort.share or size <= EXACT_LEAVES or not part.level.degrees.any():
-            yield [partial(self.finish, part, start, depth, seed)]
-            return
-        least = least_side(size, max(self.balance, 1 / 32))
-        cut = yield from self.choose(part, least, share, seed)
-        (left,) = yield [partial(split, part, cut.side, np.empty(size, np.uint32))]
-        self.split_depth[start + left - 1] = depth
-        yield [
-            self.node(subpart(part, 0, left), start, depth + 1),
-            self.node(subpart(part, left, size), start + left, depth + 1),
-        ]
+    def tree(self) -> Job:
+        cells = yield from self._top(whole_part(self._graph, self._paths), Place(), _Lineage())
+        self._paths[np.concatenate([cell.part.vertices for cell in cells])] = np.concatenate(
+            [cell.part.paths for cell in cells]
+        )
+        if len(cells) > 2 and (layout := Layout(self._graph, cells)).rate > _WORTH_POLISHING:
+            cells.clear()
+            cells = yield from self._polished(layout)
+        cells.sort(key=lambda cell: -len(cell.part.vertices))
+        yield [partial(self._finish, cell) for cell in cells]
 
-    def choose(self, part: Part, least: int, share: float, seed: int) -> Job:
-        effort = self.effort
-        attempts = max(1, round(effort.attempts * share**effort.decay))
-        steps = [partial(_multilevel, part, least, effort.large, hash((seed, attempt))) for attempt in range(attempts)]
-        if part.paths.any():
-            old, new = yield [partial(_inherited, part, least, effort.large), steps[0]]
-            if old is not None and old.score * 0.95 <= new.score:
-                return old
-            part.paths[:] = 0
-        if effort.dense:
-            steps.append(partial(_densest, part, least, effort.large))
-        cuts = sorted((yield steps), key=lambda cut: cut.score)
-        best = cuts[0]
-        for cycle in range(effort.cycles):
-            other = cuts[(1 + cycle) % len(cuts)]
-            (new,) = yield [partial(_combined, part, least, effort.large, hash((seed, -2 - cycle)), best, other)]
-            best = new if new.score < best.score else best
-        return best
+    def _top(self, part: Part, place: Place, lineage: _Lineage) -> Job:
+        """Returns the cells below a node."""
+        size, leaves = len(part.vertices), len(self.order)
+        stake = lineage.stake(size, leaves)
+        small = size < self._effort.share * leaves or size <= EXACT_LEAVES
+        if small or place.depth == MAX_TURNS or not part.level.degrees.any():
+            return [Cell(place, part, stake)]
+        contest = Contest(part, least_side(size, self._balance), stake, self._effort, hash((self._seed, place)))
+        cut = yield from contest.defended(_TRIFLE * lineage.dearest / leaves) if part.paths.any() else contest.afresh()
+        cost = cut.tangle * contest.scale
+        lineage = _Lineage(cut.tangle, max(lineage.peak, cut.tangle * size), max(lineage.dearest, cost))
+        return (yield from self._divide(part, place, cut.side, partial(self._top, lineage=lineage)))
 
-    def finish(self, part: Part, start: int, depth: int, seed: int) -> None:
+    def _polished(self, layout: Layout) -> Job:
+        """Returns cells that cost less, or the same ones if restoring balance ate the gain."""
+        unpolished, settled = layout.paths(), bool(self._paths.any())
+        sweeps = self._effort.resweeps if settled else self._effort.sweeps
+        yield [partial(layout.polish, self._balance, sweeps, settled, self._seed)]
+        cells = yield from self._follow(whole_part(self._graph, layout.paths()), Place())
+        if Layout(self._graph, cells).cost < layout.cost:
+            return cells
+        cells.clear()
+        return (yield from self._follow(whole_part(self._graph, unpolished), Place()))
+
+    def _follow(self, part: Part, place: Place) -> Job:
+        """Returns the cells that the part's paths lead to, made balanced."""
+        side, least = np.empty(len(part.vertices), np.uint8), least_side(len(part.vertices), self._balance)
+        if place.depth == MAX_TURNS or inherit(part, side, least) < 0:
+            return [Cell(place, part)]
+        if not least <= np.count_nonzero(side) <= len(side) - least:
+            yield [partial(Cutter(part.level, least, self._effort.large).rebalanced, side)]
+        return (yield from self._divide(part, place, side, self._follow))
+
+    def _divide(self, part: Part, place: Place, side: np.ndarray, descend: Callable[[Part, Place], Job]) -> Job:
+        (left_size,) = yield [lambda: split(part, side, np.empty(len(side), np.uint32))]
+        self.split_depth[place.start + left_size - 1] = place.depth
+        left, right = place.children(left_size)
+        below = yield [descend(subpart(part, 0, left_size), left), descend(subpart(part, left_size, len(side)), right)]
+        return below[0] + below[1]
+
+    def _finish(self, cell: Cell) -> None:
+        effort, part, (start, depth, _) = self._effort, copy_part(cell.part), cell.place
         stop = start + len(part.vertices)
-        exact = EXACT_LEAVES if len(self.order) <= EXACT_LEAVES else self.effort.exact
-        balance = self.balance if len(self.order) <= EXACT_LEAVES else max(self.balance, 1 / 32)
-        rules = Rules(balance, exact, self.effort.small)
-        build_subtree(copy_part(part), rules, depth, seed, self.order[start:stop], self.split_depth[start : stop - 1])
-
-
-def _multilevel(part: Part, least: int, search: Search, seed: int) -> Cut:
-    side = np.empty(len(part.vertices), np.uint8)
-    return Cut(bisect(part.level, side, new_scratch(len(side)), least, search, seed, False), side)
-
-
-def _combined(part: Part, least: int, search: Search, seed: int, best: Cut, other: Cut) -> Cut:
-    side = best.side + 2 * other.side
-    return Cut(bisect(part.level, side, new_scratch(len(side)), least, search, seed, True), side)
-
-
-def _refined(part: Part, side: np.ndarray, least: int, search: Search) -> Cut:
-    search = search._replace(coarsest=len(side))
-    return Cut(bisect(part.level, side, new_scratch(len(side)), least, search, 0, True), side)
-
-
-def _inherited(part: Part, least: int, search: Search) -> Cut | None:
-    side = np.empty(len(part.vertices), np.uint8)
-    return _refined(part, side, least, search) if inherit(part, side, least) >= 0 else None
-
-
-def _densest(part: Part, least: int, search: Search) -> Cut:
-    once, twice = np.empty((2, len(part.vertices)))
-    smooth(part.level, part.level.degrees, once)
-    smooth(part.level, once, twice)
-    side = np.zeros(len(once), np.uint8)
-    side[np.argpartition(-twice, least)[:least]] = 1
-    return _refined(part, side, least, search)
+        part.paths[:] = self._paths[part.vertices]
+        rules = Rules(self._balance, effort.exact, effort.careful if cell.stake > _WORTH_CARE else effort.small)
+        seed = hash((self._seed, start))
+        build_subtree(part, rules, depth, seed, self.order[start:stop], self.split_depth[start : stop - 1])

@@ -3,11 +3,9 @@
 import numpy as np
 
 from hcd.kernels.jit import borrowing, kernel
-from hcd.kernels.random import below, draw
+from hcd.kernels.random import draw
 from hcd.tree.builder.part import Level, count_entries
-
-_BLOCK = 8  # vertices are visited in shuffled blocks, which keeps most of the cache's help
-_STRIDE = 2_147_483_659  # a prime above any count of blocks, so that stepping by it visits each once
+from hcd.tree.builder.shuffle import block_at, count_blocks
 
 
 @kernel
@@ -48,12 +46,10 @@ def _propagate(
     """Each vertex joins the cluster with room that rates best by connection² / size. `connections` stays zero."""
     starts, ends, indices, weights, sizes, _, _ = level
     n = len(sizes)
-    blocks = (n + _BLOCK - 1) // _BLOCK
-    block, step = below(seed, 0, blocks), _STRIDE % blocks
     noise = np.uint32(draw(seed, 1) | np.uint64(1))
-    for _ in range(blocks):
-        block = block + step - (blocks if block + step >= blocks else 0)
-        for vertex in range(block * _BLOCK, min(n, (block + 1) * _BLOCK)):
+    for visit in range(count_blocks(n)):
+        first, stop = block_at(n, seed, visit)
+        for vertex in range(first, stop):
             count = np.uint32(0)
             for entry in range(starts[vertex], ends[vertex]):
                 label = labels[indices[entry]]

@@ -1,26 +1,48 @@
 """What each effort spends, and where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hcd.tree.builder.bisect import Search
+
+EXACT_LEAVES = 16
 
 
 @dataclass(frozen=True)
 class Effort:
-    large: Search  # for nodes that hold a large share of the leaves
-    small: Search  # for the rest
-    attempts: float  # multilevel bisections of the root
-    decay: float
-    share: float
-    exact: int
-    cycles: int
-    dense: int = 2
+    large: Search  # for the top of the tree
+    small: Search  # inside the cells
+    careful: Search  # inside cells with much at stake, as on roads, where low levels cost nearly as much as high ones
+    share: float  # a node with less than this share of the leaves is a cell
+    attempts: float  # coarsenings of the root; smaller nodes get fewer
+    branches: int  # bisections of each coarsening
+    cycles: float  # crossings of the root's best cuts; smaller nodes get fewer
+    flow: float  # cuts less tangled than this are improved by a maximum flow
+    sweeps: int  # of polishing
+    resweeps: int  # the same, from a previous tree
+    exact: int  # nodes of up to this many leaves are solved exactly
+
+    def for_graph(self, vertices: int, edges: int) -> "Effort":
+        """A small graph gets more attempts, since nobody notices their time; a tiny one is solved exactly."""
+        if vertices <= EXACT_LEAVES:
+            return replace(self, exact=EXACT_LEAVES)
+        boost = min(max(300_000 / (edges + 4 * vertices), 1), 3)
+        return replace(self, attempts=self.attempts * boost, cycles=self.cycles * boost)
 
 
-_LARGE = Search(80, 30.0, 2, 6, 50, 4, 0.5, 2.0, 1.0)
-_SMALL = Search(40, 30.0, 1, 2, 20, 2, 0.5, 2.0, 1.0)
+_QUICK = Search(coarsest=60, rounds=1, tries=1, patience=12, passes=1)
+_CAREFUL = Search(coarsest=20, rounds=2, tries=2, patience=20, passes=1)
+_THOROUGH = Search(coarsest=80, rounds=2, tries=10, patience=50, passes=4)
 EFFORTS = {
-    "fast": Effort(_LARGE, _SMALL, 1, 0.5, 1 / 64, 5, 0),
-    "default": Effort(_LARGE, _SMALL, 4, 0.5, 1 / 64, 6, 1),
-    "strong": Effort(_LARGE, _LARGE, 16, 0.5, 1 / 256, 8, 2),
-}
+    "fast": Effort(
+        large=_THOROUGH, small=_QUICK, careful=_QUICK, share=1 / 24,
+        attempts=1, branches=1, cycles=0, flow=0.003, sweeps=3, resweeps=2, exact=5,
+    ),
+    "default": Effort(
+        large=_THOROUGH, small=_QUICK, careful=_CAREFUL, share=1 / 64,
+        attempts=2, branches=3, cycles=1.5, flow=0.003, sweeps=8, resweeps=3, exact=6,
+    ),
+    "strong": Effort(
+        large=_THOROUGH, small=_CAREFUL, careful=_THOROUGH, share=1 / 256,
+        attempts=8, branches=4, cycles=8, flow=0.05, sweeps=24, resweeps=6, exact=8,
+    ),
+}  # fmt: skip

@@ -16,7 +16,7 @@ INFEASIBLE = 1e3  # added to a score, which is at most 1, for each leaf that a s
 
 
 class Scratch(NamedTuple):
-    """One thread's working arrays, for parts up to their length. Between calls the heaps are empty and none is locked."""
+    """One thread's working arrays. Between calls the heaps are empty and no vertex is locked."""
 
     external: np.ndarray  # float64: the weight from each vertex to the other side
     locked: np.ndarray  # uint8
@@ -33,6 +33,13 @@ class Tally(NamedTuple):
     right_volume: float
 
 
+class Walk(NamedTuple):
+    growing: bool  # the right side starts empty and only grows, through the whole window of balance
+    patience: int  # otherwise the pass ends after this many fruitless moves; at 0 it only restores balance
+    cursor: int  # where to look for a vertex to move when no neighbour of the other side is left
+    degree_price: float  # 1 for the true gain; less favours vertices with many edges
+
+
 @kernel
 def new_scratch(n: int) -> Scratch:
     return Scratch(np.empty(n, np.float64), np.zeros(n, np.uint8), np.empty(n, np.uint32), new_heap(n), new_heap(n))
@@ -42,7 +49,7 @@ def new_scratch(n: int) -> Scratch:
 def _ratio(tally: Tally) -> float:
     saved = tally.left_size * tally.right_volume + tally.right_size * tally.left_volume
     # The constant ranks the cuts of no weight among themselves.
-    return (max(tally.cut, 0.0) + LIGHTEST / 2) / max(saved, LIGHTEST)
+    return min((max(tally.cut, 0.0) + LIGHTEST / 2) / max(saved, LIGHTEST), 1.0)
 
 
 @inlined
@@ -85,38 +92,35 @@ def _after_move(tally: Tally, level: Level, external: np.ndarray, vertex: int, o
 
 
 @inlined
-def _gain(level: Level, external: np.ndarray, vertex: int, volume_price: float) -> float:
+def _gain(level: Level, external: np.ndarray, vertex: int, degree_price: float, volume_price: float) -> float:
     """The score's linearised gain for each leaf that moves, in units of cut."""
-    return (2 * external[vertex] - level.degrees[vertex] + volume_price * level.volumes[vertex]) / level.sizes[vertex]
+    gain = 2 * external[vertex] - degree_price * level.degrees[vertex] + volume_price * level.volumes[vertex]
+    return gain / level.sizes[vertex]
 
 
 @borrowing
-def improve(
-    level: Level, side: np.ndarray, scratch: Scratch, tally: Tally, least: int, patience: int, cursor: int, lean: float
-) -> Tally:
-    """One pass: move the best vertex until `patience` moves have gained nothing, then go back to the best state.
+def improve(level: Level, side: np.ndarray, scratch: Scratch, tally: Tally, least: int, walk: Walk) -> Tally:
+    """One pass: move the best vertex, each at most once, for as long as `walk` says. Then go back to the best state.
 
-    `scratch.external` matches `side` before and after. A side that is too small takes vertices until it is not,
-    from `cursor` on once no neighbour is left. With a negative `patience` the right side only grows, through the whole
-    window, and `lean` says how much it prefers vertices of high volume.
+    `scratch.external` matches `side` before and after. A side that is too small takes vertices until it is not.
     """
     starts, ends, indices, weights, sizes, degrees, _ = level
     external, locked, moves, left, right = scratch
     n = len(sizes)
-    growing = patience < 0
+    growing, patience, cursor, degree_price = walk
     ratio = _ratio(tally)
-    volume_price = lean if growing else ratio * (tally.left_size - tally.right_size)
+    volume_price = 0.0 if growing else ratio * (tally.left_size - tally.right_size)
     size_price = ratio * (tally.left_volume - tally.right_volume)
-    for vertex in range(n):
+    for vertex in range(0 if growing else n):
         if external[vertex] > 0 or degrees[vertex] == 0:
             if side[vertex]:
-                push(right, vertex, _gain(level, external, vertex, -volume_price))
+                push(right, vertex, _gain(level, external, vertex, degree_price, -volume_price))
             else:
-                push(left, vertex, _gain(level, external, vertex, volume_price))
+                push(left, vertex, _gain(level, external, vertex, degree_price, volume_price))
 
     best, best_score = tally, score(tally, least)
     moved = kept = scanned = 0
-    while tally.left_size > least if growing else moved - kept < patience:
+    while tally.left_size > least if growing else moved - kept < patience or best_score >= INFEASIBLE:
         if growing or tally.right_size < least:
             origin = 0
         elif tally.left_size < least:
@@ -131,7 +135,7 @@ def improve(
         if heap.size[0]:
             # Keys are raised at once but lowered only here, which halves the work on the heaps.
             vertex = np.int64(heap.items[0])
-            gain = _gain(level, external, vertex, price)
+            gain = _gain(level, external, vertex, degree_price, price)
             if gain < heap.keys[0]:
                 push(heap, vertex, gain)
                 continue
@@ -155,7 +159,7 @@ def improve(
             else:
                 external[neighbour] += weights[entry]
                 if not locked[neighbour]:
-                    push(heap, np.int64(neighbour), _gain(level, external, np.int64(neighbour), price))
+                    push(heap, np.int64(neighbour), _gain(level, external, np.int64(neighbour), degree_price, price))
         now = score(tally, least)
         if now < best_score * (1 - 1e-9):
             best, best_score, kept = tally, now, moved
@@ -181,7 +185,7 @@ def refine(
     """Passes of `improve`, until one gains next to nothing."""
     for _ in range(passes):
         before = score(tally, least)
-        tally = improve(level, side, scratch, tally, least, patience, np.int64(0), 0.0)
+        tally = improve(level, side, scratch, tally, least, Walk(np.bool_(False), patience, np.int64(0), 1.0))
         if score(tally, least) > before * 0.999:
             break
     return tally

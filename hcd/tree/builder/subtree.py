@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hcd.kernels.jit import kernel
-from hcd.kernels.random import draw
+from hcd.kernels.random import below, draw
 from hcd.tree.builder.bisect import Search, bisect
 from hcd.tree.builder.exact import least_side, new_subsets, solve
 from hcd.tree.builder.part import Part, count_entries, split, subpart
@@ -25,6 +24,7 @@ def build_subtree(part: Part, rules: Rules, depth: int, seed: int, order: np.nda
     """Write a tree of `part`, whose root is at `depth`, and use the part up."""
     n = len(order)
     scratch, subsets, sides = new_scratch(n), new_subsets(min(n, rules.exact)), np.empty(n, np.uint8)
+    search, fresh_sides = rules.search, np.empty(n, np.uint8)
     pending = [(0, n, depth)]
     while pending:
         start, stop, depth = pending.pop()
@@ -32,22 +32,28 @@ def build_subtree(part: Part, rules: Rules, depth: int, seed: int, order: np.nda
         if size <= rules.exact:
             solve(node, subsets, rules.balance, depth, order[start:stop], split_depth[start:])
             continue
-        if count_entries(node.level) == 0:
+        side, least = sides[:size], least_side(size, rules.balance)
+        node_seed = np.int64(draw(seed, start * n + stop))
+        inherited = np.inf
+        strays = inherit(node, side, least)
+        settled = False
+        if strays < 0 and count_entries(node.level) == 0:
             for position in range(start, stop):
                 order[position] = part.vertices[position]
             _halve(split_depth, start, stop, depth)
             continue
-        side, least = sides[:size], least_side(size, rules.balance)
-        strays = inherit(node, side, least)
-        if 0 <= strays <= size // 4:
+        if strays >= 0:
             tally = measure(node.level, side, scratch.external, np.bool_(False))
-            refine(
-                node.level, side, scratch, tally, least, min(rules.search.patience, 2 + size // 8), rules.search.passes
-            )
-        else:
-            bisect(
-                node.level, side, scratch, least, rules.search, np.int64(draw(seed, start * n + stop)), np.bool_(False)
-            )
+            before = score(tally, np.int64(0))
+            tally = refine(node.level, side, scratch, tally, least, min(search.patience, 2 + size // 8), search.passes)
+            inherited = score(tally, least)
+            # A split that refinement hardly changes still fits the graph; a few are challenged all the same.
+            steady = abs(inherited - before) < before * (0.2 + 40 / size)
+            settled = steady and strays <= size // 3 and below(node_seed, 0, 24) > 0
+        if not settled:
+            fresh = fresh_sides[:size]
+            if bisect(node.level, fresh, scratch, least, search, node_seed, np.bool_(False)) < inherited * 0.98:
+                side = fresh
         middle = start + split(node, side, scratch.moves)
         split_depth[middle - 1] = depth
         pending.append((middle, stop, depth + 1))

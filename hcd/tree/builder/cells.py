@@ -1,0 +1,91 @@
+"""The top of a tree, down to cells whose subtrees are yet to be built: what it will cost, and how to lower that."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hcd.kernels.graph import Graph
+from hcd.tree.builder.part import Part
+from hcd.tree.builder.polish import Top, open_market, sweep
+
+ROOT_PATH = 1 << 63  # a path is this bit, then one for each turn from the root: 1 for right
+MAX_TURNS = 63
+
+
+class Place(NamedTuple):
+    """Where a node is in the tree."""
+
+    start: int = 0  # its first leaf position
+    depth: int = 0
+    path: int = ROOT_PATH
+
+    def children(self, left_size: int) -> tuple["Place", "Place"]:
+        turn = ROOT_PATH >> (self.depth + 1)
+        return Place(self.start, self.depth + 1, self.path), Place(
+            self.start + left_size, self.depth + 1, self.path | turn
+        )
+
+
+class Cell(NamedTuple):
+    place: Place
+    part: Part
+    stake: float = 0.0
+
+
+class Layout:
+    """The cell of each vertex, under the nodes above the cells. It keeps nothing of their parts."""
+
+    def __init__(self, graph: Graph, cells: list[Cell]) -> None:
+        by_place = {(cell.place.depth, cell.place.path): cell.part.vertices for cell in cells}
+        self._graph, self._cells = graph, np.empty(len(graph.indptr) - 1, np.uint32)
+        places, parents, lefts = [Place()], [0], []
+        for node, place in enumerate(places):
+            vertices = by_place.get((place.depth, place.path))
+            lefts.append(len(places) if vertices is None else 0)
+            if vertices is None:
+                places += place.children(0)
+                parents += [node, node]
+            else:
+                self._cells[vertices] = node
+        self._paths = np.array([place.path for place in places], np.uint64)
+        self._top = Top(np.array(parents, np.uint32), np.array(lefts, np.uint32))
+        self._market = market = open_market(graph, self._top, self._cells)
+
+        # A cell is taken to cost the same share of its size times its weight as its parent's split suggests.
+        weights = self._subtree_sums(market.cuts)
+        bounds, left = market.sizes * weights, self._top.lefts
+        saved = bounds - bounds[left] - bounds[(left + 1) % len(left)]
+        rates = np.divide(market.sizes * market.cuts, saved, out=np.zeros(len(left)), where=saved > 0)
+        market.rates[:] = np.where(left > 0, 1, np.minimum(rates[parents], 1))
+        self._costs = self._subtree_sums(market.rates * market.sizes * market.cuts)
+        self.cost = self._costs[0]
+        self.rate = self.cost / bounds[0] if bounds[0] else 0.0
+
+    def paths(self) -> np.ndarray:
+        """By vertex, the path of its cell."""
+        return self._paths[self._cells]
+
+    def polish(self, balance: float, sweeps: int, settled: bool, seed: int) -> None:
+        """Move vertices between cells. Some nodes may end a few leaves short of their balance.
+
+        In a `settled` tree, one that people have seen, a vertex moves only for a clear gain.
+        """
+        # What a leaf is worth, over the number of leaves: the natural unit for the price of one that is lacking.
+        unit = self._costs / self._market.sizes**2
+        for turn, firmness in enumerate(np.geomspace(30 if settled else 4, 100 if settled else 60, sweeps)):
+            self._market.stiffness[:] = firmness * unit
+            sweep(
+                self._graph,
+                self._top,
+                self._market,
+                self._cells,
+                balance,
+                0.04 if settled else 1e-9,
+                hash((seed, turn)),
+            )
+
+    def _subtree_sums(self, values: np.ndarray) -> np.ndarray:
+        sums = values.copy()
+        for node in range(len(sums) - 1, 0, -1):
+            sums[self._top.parents[node]] += sums[node]
+        return sums
