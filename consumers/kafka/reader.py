@@ -24,8 +24,8 @@ _CLOSING_SECONDS = 2.0
 _LINGER_SECONDS = 0.005  # after the first record of a quiet spell, so that a trickle still comes in batches
 _TUNING = {
     "group.id": "hcd",
-    "fetch.queue.backoff.ms": 10,  # the default, a second, stalls whenever the queue has been full
-    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 5,  # the default, a second, stalls whenever the queue has been full
+    "fetch.wait.max.ms": 50,  # a fetch of only the idle partitions holds up the busy ones for this long
     "queued.max.messages.kbytes": QUEUE_BYTES // 1024,
     "queued.min.messages": 100_000,
 }
@@ -105,8 +105,9 @@ class Reader:
         except KafkaException as error:
             raise SourceError(f"the Kafka client failed: {self._connection.describe(error)}") from None
         ends: dict[Partition, int] = {}
+        errors: dict[Partition, str] = {}
         if any(map(Message.error, records)):
-            records = [record for record in records if not record.error() or self._note_event(record, ends)]
+            records = [record for record in records if not record.error() or self._note_event(record, ends, errors)]
         after = self._reached(self.places, positions, ends)
         # The client's position only rises, so it falls short of the count if it repeated a record. It passes the
         # count at transaction markers and other legal holes, which could hide a repeat.
@@ -114,8 +115,8 @@ class Reader:
             records = self._only_new(records)
             after = self._reached(self._past(records), positions, ends)
         self.heard = self.heard or bool(records)
-        if self.errors:
-            self.errors = {p: text for p, text in self.errors.items() if p not in ends and after[p] == self.places[p]}
+        lasting = {p: text for p, text in self.errors.items() if p not in ends and after[p] == self.places[p]}
+        self.errors = lasting | errors  # a new one may have followed its partition's records, and is not told twice
         self._waiting, self._after_waiting = records, after
         if not records:
             self.places = after
@@ -150,7 +151,7 @@ class Reader:
             for partition, last in lasts.items()
         }
 
-    def _note_event(self, event: Any, ends: dict[Partition, int]) -> bool:
+    def _note_event(self, event: Any, ends: dict[Partition, int], errors: dict[Partition, str]) -> bool:
         """Errors and the ends of partitions arrive as messages. Returns False, as none is a record."""
         partition, error = (event.topic(), event.partition()), event.error()
         code, text = error.code(), self._connection.describe(error)
@@ -168,7 +169,7 @@ class Reader:
         elif code in _OUT_OF_RANGE:
             self.lost[partition] = int(found[1]) if (found := _TRUNCATED_TO.search(text)) else None
         else:
-            self.errors = {**self.errors, partition: f"cannot read {name_of(partition)}: {text}"}
+            errors[partition] = f"cannot read {name_of(partition)}: {text}"
         return False
 
 

@@ -128,7 +128,9 @@ class KafkaSource:
             whole = sum(max(0, stop - first[p].offset) for p, stop in self._stops.items())
             left = sum(max(0, stop - places[p].offset) for p, stop in self._stops.items())
             share_done = max(0.0, 1 - left / whole) if whole else 1.0
-        trouble = watcher.trouble or self._registry_trouble or next(iter(reader.errors.values()), None)
+        # An idle partition gives no sign that its error is over, and none matters until it has something to read.
+        stuck = next((error for partition, error in reader.errors.items() if lag.get(partition)), None)
+        trouble = watcher.trouble or self._registry_trouble or stuck
         return Progress(lag, share_done, time.monotonic() - watcher.last_contact, trouble)
 
     def close(self) -> None:
@@ -188,6 +190,7 @@ class KafkaSource:
                 _log_gap(partition, moved[partition])
             elif truncated_to is not None:  # only records that were fetched and not yet handed out are gone
                 moved[partition] = place._replace(epoch=None)
+        self._stops = {partition: min(stop, ends.get(partition, stop)) for partition, stop in self._stops.items()}
         self._reopen(moved)
 
     def _reopen(self, changed: dict[Partition, Place]) -> None:

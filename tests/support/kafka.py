@@ -3,7 +3,6 @@
 import ctypes
 import shutil
 import subprocess
-import time
 import uuid
 
 import pytest
@@ -13,18 +12,10 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 from consumers.kafka.embedded import embedded_broker
 from consumers.kafka.settings import TopicSettings
 from ops.kafka.start import Broker
+from tests.support.command import eventually
 from tests.support.parts import free_port, missing
 
 USER, PASSWORD = "reader", "correct-horse-battery"
-
-
-def eventually(condition, seconds=60):
-    """The first true value of `condition`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return value
 
 
 def wait_for(futures):

@@ -4,7 +4,9 @@ import json
 
 import msgpack
 
-from tests.support.kafka import eventually
+from tests.support.command import eventually
+
+PACKERS = {"msgpack": msgpack.packb, "json": lambda value: json.dumps(value).encode()}
 
 
 def chain(start, stop):

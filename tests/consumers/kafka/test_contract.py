@@ -13,7 +13,8 @@ from consumers.kafka import reader
 from consumers.kafka.peek import Edge, peek
 from consumers.kafka.produce import produce
 from consumers.source import EdgeBatch, SourceError
-from tests.support.kafka import Topic, eventually
+from tests.support.command import eventually
+from tests.support.kafka import Topic
 from tests.support.reading import chain, edges_of
 
 

@@ -11,7 +11,8 @@ from confluent_kafka.admin import NewPartitions
 from consumers.kafka import watcher
 from consumers.kafka.produce import produce
 from consumers.source import EdgeBatch, SourceError
-from tests.support.kafka import Topic, eventually, wait_for
+from tests.support.command import eventually
+from tests.support.kafka import Topic, wait_for
 from tests.support.reading import chain
 
 

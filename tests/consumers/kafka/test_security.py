@@ -8,7 +8,8 @@ from structlog.testing import capture_logs
 
 from consumers.kafka.produce import produce
 from consumers.source import SourceError
-from tests.support.kafka import PASSWORD, USER, eventually, wait_for
+from tests.support.command import eventually
+from tests.support.kafka import PASSWORD, USER, wait_for
 from tests.support.reading import chain
 
 
@@ -81,12 +82,14 @@ def test_a_right_that_is_withdrawn_is_lasting_trouble_and_refuses_a_start(kafka,
     reading = read(topic, until_end=False, **secured(kafka)).to_count(2)
     ban = rule("TOPIC", topic.name, "READ", "DENY")
     wait_for(kafka.admin.create_acls([rule("TOPIC", topic.name, "ALL", "ALLOW"), ban]))
-    reading.until(lambda: reading.trouble)
-    topic.send(chain(2, 4))
+    sent = 2
+    while not reading.trouble:  # the rule takes a moment to apply
+        topic.send(chain(sent, sent := sent + 1))
+        reading.until(lambda: reading.trouble or len(reading.edges) == sent)
     later = time.monotonic() + 1
     reading.until(lambda: time.monotonic() > later)
     assert "authorization failed" in reading.trouble
     with pytest.raises(SourceError, match=f"cannot read {topic.name}.*authorization failed"):
         read(topic, **secured(kafka)).to_end()
     wait_for(kafka.admin.delete_acls([AclBindingFilter("TOPIC", topic.name, "LITERAL", None, None, "READ", "DENY")]))
-    assert reading.to_count(4).until(lambda: not reading.trouble).numbers == [0, 1, 2, 3]
+    assert reading.to_count(sent).until(lambda: not reading.trouble).numbers == list(range(sent))

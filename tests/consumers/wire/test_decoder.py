@@ -1,4 +1,3 @@
-import json
 import tracemalloc
 
 import msgpack
@@ -11,9 +10,8 @@ from consumers.source import EdgeBatch, SourceError
 from consumers.wire.decoder import MessageDecoder
 from consumers.wire.encoder import encode
 from consumers.wire.forms import MAX_EDGES_IN_ARRAY, MAX_MESSAGE_BYTES
-from tests.support.reading import edges_of
+from tests.support.reading import PACKERS, edges_of
 
-PACKERS = {"msgpack": msgpack.packb, "json": lambda value: json.dumps(value).encode()}
 both_formats = pytest.mark.parametrize("format", PACKERS)
 
 

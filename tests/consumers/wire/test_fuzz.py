@@ -10,11 +10,10 @@ import pytest
 from consumers.edges import find_bad
 from consumers.fields import Fields
 from consumers.wire.decoder import MessageDecoder
-from tests.support.reading import edges_of
+from tests.support.reading import PACKERS, edges_of
 
 PLAIN = [0, 1, 7, 300, 2**40, "a", "7", "é"]
 ODD = [-1, 2**63, 0.5, 1e31, float("nan"), "", "x" * 1025, None, True, [], {}, [1, 2], {"source": 1}]
-PACKERS = {"msgpack": msgpack.packb, "json": lambda value: json.dumps(value).encode()}
 
 
 def random_edge(rng):
