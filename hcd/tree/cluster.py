@@ -1,6 +1,5 @@
 """From a graph to a balanced tree of low Dasgupta cost."""
 
-import os
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,6 +13,7 @@ from hcd.tree.builder.efforts import EFFORTS
 from hcd.tree.builder.previous import previous_paths
 from hcd.tree.dendrogram import Dendrogram
 from hcd.tree.describe import describe
+from hcd.tree.memory import default_threads
 
 MAX_EDGES = 2**31 - 2
 
@@ -49,11 +49,6 @@ def cluster(
     paths = previous_paths(previous, ids, balance)
     order, split_depth = build(rows, paths, balance, EFFORTS[effort], int(seed), int(threads or default_threads()))
     return describe(rows, ids, order, split_depth, exact=exact, balance=balance, previous=previous)
-
-
-def default_threads() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 4)
 
 
 def _check_options(balance: Any, effort: Any, seed: Any, previous: Any, threads: Any) -> None:

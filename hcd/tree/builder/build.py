@@ -13,7 +13,7 @@ from hcd.tree.builder.contest import Contest
 from hcd.tree.builder.cuts import Cutter
 from hcd.tree.builder.efforts import EXACT_LEAVES, Effort
 from hcd.tree.builder.exact import least_side
-from hcd.tree.builder.part import Part, copy_part, split, subpart, whole_part
+from hcd.tree.builder.part import Part, copy_part, count_entries, split, subpart, whole_part
 from hcd.tree.builder.schedule import Job, run
 from hcd.tree.builder.starts import inherit
 from hcd.tree.builder.subtree import Rules, build_subtree
@@ -21,6 +21,7 @@ from hcd.tree.builder.subtree import Rules, build_subtree
 _LEAST_BALANCE = 1 / 32  # the search goes no lower: peeling one leaf at a time off a star takes quadratic time
 _WORTH_POLISHING = 0.03  # in a tree that costs less than this times leaves times weight, levels hardly interact
 _WORTH_CARE = 0.04  # the stake from which a cell gets the careful search
+_WORTH_A_THREAD = 50_000  # adjacency entries; fewer are split faster than they are handed over
 _TRIFLE = 0.003  # a gain that is not worth changing the previous tree for, as a share of its dearest node's cost
 
 
@@ -65,8 +66,7 @@ class _Builder:
             [cell.part.paths for cell in cells]
         )
         if len(cells) > 2 and (layout := Layout(self._graph, cells)).rate > _WORTH_POLISHING:
-            cells.clear()
-            cells = yield from self._polished(layout)
+            cells = yield from self._polished(layout, cells)
         cells.sort(key=lambda cell: -len(cell.part.vertices))
         yield [partial(self._finish, cell) for cell in cells]
 
@@ -83,11 +83,14 @@ class _Builder:
         lineage = _Lineage(cut.tangle, max(lineage.peak, cut.tangle * size), max(lineage.dearest, cost))
         return (yield from self._divide(part, place, cut.side, partial(self._top, lineage=lineage)))
 
-    def _polished(self, layout: Layout) -> Job:
+    def _polished(self, layout: Layout, cells: list[Cell]) -> Job:
         """Returns cells that cost less, or the same ones if restoring balance ate the gain."""
         unpolished, settled = layout.paths(), bool(self._paths.any())
         sweeps = self._effort.resweeps if settled else self._effort.sweeps
-        yield [partial(layout.polish, self._balance, sweeps, settled, self._seed)]
+        (saved,) = yield [partial(layout.polish, self._balance, sweeps, settled, self._seed)]
+        if saved < (_TRIFLE if settled else 0):
+            return cells
+        cells.clear()  # frees one copy of the graph before the next is made
         cells = yield from self._follow(whole_part(self._graph, layout.paths()), Place())
         if Layout(self._graph, cells).cost < layout.cost:
             return cells
@@ -104,7 +107,11 @@ class _Builder:
         return (yield from self._divide(part, place, side, self._follow))
 
     def _divide(self, part: Part, place: Place, side: np.ndarray, descend: Callable[[Part, Place], Job]) -> Job:
-        (left_size,) = yield [lambda: split(part, side, np.empty(len(side), np.uint32))]
+        places = np.empty(len(side), np.uint32)
+        if count_entries(part.level) < _WORTH_A_THREAD:
+            left_size = split(part, side, places)
+        else:
+            (left_size,) = yield [partial(split, part, side, places)]
         self.split_depth[place.start + left_size - 1] = place.depth
         left, right = place.children(left_size)
         below = yield [descend(subpart(part, 0, left_size), left), descend(subpart(part, left_size, len(side)), right)]

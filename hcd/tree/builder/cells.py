@@ -65,10 +65,11 @@ class Layout:
         """By vertex, the path of its cell."""
         return self._paths[self._cells]
 
-    def polish(self, balance: float, sweeps: int, settled: bool, seed: int) -> None:
-        """Move vertices between cells. Some nodes may end a few leaves short of their balance.
+    def polish(self, balance: float, sweeps: int, settled: bool, seed: int) -> float:
+        """Move vertices between cells, and return the share of the cost saved.
 
-        In a `settled` tree, one that people have seen, a vertex moves only for a clear gain.
+        Some nodes may end a few leaves short of their balance. In a `settled` tree, one that people have seen,
+        a vertex moves only for a clear gain.
         """
         # What a leaf is worth, over the number of leaves: the natural unit for the price of one that is lacking.
         unit = self._costs / self._market.sizes**2
@@ -83,6 +84,7 @@ class Layout:
                 0.04 if settled else 1e-9,
                 hash((seed, turn)),
             )
+        return 1 - float((self._market.rates * self._market.sizes * self._market.cuts).sum()) / self.cost
 
     def _subtree_sums(self, values: np.ndarray) -> np.ndarray:
         sums = values.copy()

@@ -12,6 +12,10 @@ from hcd.tree.builder.starts import inherit
 
 _MAY_HAVE_CORE = 0.01  # in a node less tangled than this, the densest third never wins
 _WORTH_CROSSING = 0.002  # below this, a flow has already found what crossing would
+_WORTH_FLOW = 0.1  # the stake from which an inherited split gets a flow too
+_TRANSFORMED = 0.7  # a split whose score refinement lowers to this share no longer fits the graph
+_INVADED = 0.15  # nor does one with this share of vertices from elsewhere
+_BEATEN = 0.92  # a rival overturns an inherited split with this share of its score
 _CHANCE = 0.1  # of a challenge to a split that seems to fit, at the highest stake: this is what stops drift
 _POLISH_GIVES = 0.3  # the share of its score, times its tangle, that a split may give up for gains further down
 
@@ -50,12 +54,12 @@ class Contest:
         old, *rivals = yield [self._inherited, challenge] if drawn else [self._inherited]
         if old is None:
             return (yield from self.afresh(*rivals))
-        kept, best = old
-        # A split that refinement transforms no longer fits the graph. A light one swings with a few edges.
-        if not rivals and best.score < (0.7 if kept.tangle > 0.02 else 0.3) * kept.score - slight:
+        kept, best, strays = old
+        invaded = strays > _INVADED * len(kept.side)
+        if not rivals and (invaded or best.score < _TRANSFORMED * kept.score - slight):
             rivals = yield [challenge]
         # The scores of a tangled node lie close together, and each step between them is worth more.
-        if rivals and rivals[0].score < best.score * (0.96 if best.tangle > 0.1 else 0.88) - slight:
+        if rivals and rivals[0].score < best.score * (0.96 if best.tangle > 0.1 else _BEATEN) - slight:
             best = yield from self.afresh(best, *rivals)
             if 0.2 < np.mean(best.side != kept.side) < 0.8:
                 self._part.paths[:] = 0
@@ -69,11 +73,12 @@ class Contest:
     def _flowed(self, cut: Cut) -> Cut:
         return self._cutter.flowed(cut) if cut.tangle < self._effort.flow else cut
 
-    def _inherited(self) -> tuple[Cut, Cut] | None:
-        """The old split with only its balance restored, and the same refined."""
+    def _inherited(self) -> tuple[Cut, Cut, int] | None:
+        """The old split with only its balance restored, the same refined, and how many vertices it did not know."""
         side = np.empty(len(self._part.vertices), np.uint8)
-        if inherit(self._part, side, self._cutter.least) < 0:
+        strays = inherit(self._part, side, self._cutter.least)
+        if strays < 0:
             return None
         kept = self._cutter.rebalanced(side)
         refined = self._cutter.refined(side)
-        return kept, self._flowed(refined) if self._stake > 0.2 else refined
+        return kept, self._flowed(refined) if self._stake > _WORTH_FLOW else refined, strays

@@ -39,10 +39,10 @@ EFFORTS = {
     ),
     "default": Effort(
         large=_THOROUGH, small=_QUICK, careful=_CAREFUL, share=1 / 64,
-        attempts=2, branches=3, cycles=1.5, flow=0.003, sweeps=8, resweeps=3, exact=6,
+        attempts=2, branches=3, cycles=2.2, flow=0.003, sweeps=10, resweeps=2, exact=6,
     ),
     "strong": Effort(
         large=_THOROUGH, small=_CAREFUL, careful=_THOROUGH, share=1 / 256,
-        attempts=8, branches=4, cycles=8, flow=0.05, sweeps=24, resweeps=6, exact=8,
+        attempts=8, branches=4, cycles=11, flow=0.05, sweeps=32, resweeps=6, exact=8,
     ),
 }  # fmt: skip

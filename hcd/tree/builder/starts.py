@@ -5,6 +5,9 @@ import numpy as np
 from hcd.kernels.jit import borrowing
 from hcd.tree.builder.part import Level, Part
 
+_UNDECIDED = 2
+_SWEEPS = 16
+
 
 @borrowing
 def smooth(level: Level, values: np.ndarray, smoothed: np.ndarray) -> None:
@@ -20,8 +23,8 @@ def smooth(level: Level, values: np.ndarray, smoothed: np.ndarray) -> None:
 def inherit(part: Part, side: np.ndarray, least: int) -> int:
     """Write the shallowest split of the previous tree that is nearly balanced here, if there is one.
 
-    Vertices from outside that old node, and new ones, are strays: each takes the path of its heaviest settled
-    neighbour. Returns their number, or -1 if most of the part would be strays.
+    Vertices from outside that old node, and new ones, are strays: they follow their neighbours, or
+    fill the smaller side. Returns their number, or -1 if most of the part would be strays.
     """
     starts, ends, indices, weights, _, _, _ = part.level
     paths = part.paths
@@ -49,10 +52,23 @@ def inherit(part: Part, side: np.ndarray, least: int) -> int:
             high = middle - np.uint64(1)
 
     for vertex in range(n):
-        if not low <= paths[vertex] <= high:
-            heaviest = 0.0
-            for entry in range(starts[vertex], ends[vertex]):
-                if weights[entry] > heaviest and low <= paths[indices[entry]] <= high:
-                    heaviest, paths[vertex] = weights[entry], paths[indices[entry]]
-        side[vertex] = paths[vertex] >= middle
+        side[vertex] = paths[vertex] >= middle if low <= paths[vertex] <= high else _UNDECIDED
+    undecided = n - settled
+    for sweep in range(_SWEEPS):
+        before = undecided
+        for step in range(n if undecided else 0):
+            vertex = n - 1 - step if sweep & 1 else step
+            if side[vertex] == _UNDECIDED:
+                to_left = to_right = 0.0
+                for entry in range(starts[vertex], ends[vertex]):
+                    to_left += weights[entry] * (side[indices[entry]] == 0)
+                    to_right += weights[entry] * (side[indices[entry]] == 1)
+                if to_left + to_right > 0:
+                    side[vertex] = to_right > to_left
+                    undecided -= 1
+        if undecided == before:
+            break
+    for vertex in range(n if undecided else 0):
+        if side[vertex] == _UNDECIDED:
+            side[vertex] = 2 * right < settled
     return n - settled

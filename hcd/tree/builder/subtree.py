@@ -12,6 +12,8 @@ from hcd.tree.builder.part import Part, count_entries, split, subpart
 from hcd.tree.builder.refine import measure, new_scratch, refine, score
 from hcd.tree.builder.starts import inherit
 
+_TINY = 32
+
 
 class Rules(NamedTuple):
     balance: float
@@ -34,22 +36,27 @@ def build_subtree(part: Part, rules: Rules, depth: int, seed: int, order: np.nda
             continue
         side, least = sides[:size], least_side(size, rules.balance)
         node_seed = np.int64(draw(seed, start * n + stop))
-        inherited = np.inf
         strays = inherit(node, side, least)
-        settled = False
         if strays < 0 and count_entries(node.level) == 0:
             for position in range(start, stop):
                 order[position] = part.vertices[position]
             _halve(split_depth, start, stop, depth)
             continue
-        if strays >= 0:
+        # So that nothing goes stale, one old split in 24 is challenged, and one tiny one in four is refined.
+        inherited, settled, lot = np.inf, False, below(node_seed, 0, 24)
+        if strays == 0 and size <= _TINY and lot >= 6:
+            right = 0
+            for own in side:
+                right += own
+            settled = least <= right <= size - least
+        if strays >= 0 and not settled:
             tally = measure(node.level, side, scratch.external, np.bool_(False))
             before = score(tally, np.int64(0))
             tally = refine(node.level, side, scratch, tally, least, min(search.patience, 2 + size // 8), search.passes)
             inherited = score(tally, least)
-            # A split that refinement hardly changes still fits the graph; a few are challenged all the same.
+            # A split that refinement hardly changes still fits the graph. Small ones swing with a single edge.
             steady = abs(inherited - before) < before * (0.2 + 40 / size)
-            settled = steady and strays <= size // 3 and below(node_seed, 0, 24) > 0
+            settled = steady and strays <= 2 + size // 8 and lot > 0
         if not settled:
             fresh = fresh_sides[:size]
             if bisect(node.level, fresh, scratch, least, search, node_seed, np.bool_(False)) < inherited * 0.98:
