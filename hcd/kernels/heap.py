@@ -59,7 +59,7 @@ def push(heap: Heap, item: int, key: float) -> None:
     if slot < 0:
         slot = heap.size[0]
         heap.size[0] += 1
-    _place(heap, slot, np.int64(item), key)  # type: ignore[arg-type]
+    _place(heap, slot, np.int64(item), key)
 
 
 @inlined
@@ -68,7 +68,7 @@ def pop(heap: Heap) -> int:
     top = np.int64(heap.items[0])
     heap.size[0] -= 1
     last = heap.size[0]
-    _place(heap, np.int64(0), np.int64(heap.items[last]), heap.keys[last])  # type: ignore[arg-type]
+    _place(heap, np.int64(0), np.int64(heap.items[last]), heap.keys[last])
     heap.slots[top] = -1
     return top  # type: ignore[return-value]
 

@@ -85,8 +85,8 @@ def _first_cut(
     for attempt in range(search.tries):
         for vertex in range(n):
             side[vertex], scratch.external[vertex] = 0, 0.0
-        tally = Tally(0.0, leaves, np.int64(0), volume, 0.0)
-        walk = Walk(np.bool_(True), patience, below(seed, 2 * attempt, n), uniform(seed, 2 * attempt + 1))
+        tally = Tally(0.0, leaves, np.int64(0), volume, 0.0)  # type: ignore[arg-type]
+        walk = Walk(np.bool_(True), patience, below(seed, 2 * attempt, n), uniform(seed, 2 * attempt + 1))  # type: ignore[arg-type]
         tally = improve(level, side, scratch, tally, least, walk)
         found = score(refine(level, side, scratch, tally, least, patience, search.passes), least)
         if found < best_score:

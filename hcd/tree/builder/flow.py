@@ -84,7 +84,7 @@ def _network(level: Level, side: np.ndarray, band: np.ndarray, places: np.ndarra
             else:
                 excess[place] += -weights[entry] if side[indices[entry]] == sink else weights[entry]
         indptr[place + 2] = indptr[place + 1] + arcs
-    arcs = np.int64(indptr[count + 1])
+    arcs = np.int64(indptr[count + 1])  # type: ignore[assignment]
     heads, reverses, room = np.empty(arcs, np.uint32), np.empty(arcs, np.uint32), np.empty(arcs, np.float32)
     for place in range(count):
         for entry in range(starts[band[place]], ends[band[place]]):

@@ -71,7 +71,7 @@ def _empty_part(n: int, entries: int) -> Part:
 def count_entries(level: Level) -> int:
     entries = 0
     for vertex in range(len(level.sizes)):
-        entries += np.int64(level.ends[vertex]) - np.int64(level.starts[vertex])
+        entries += np.int64(level.ends[vertex]) - np.int64(level.starts[vertex])  # type: ignore[assignment]
     return entries
 
 

@@ -134,7 +134,7 @@ def improve(level: Level, side: np.ndarray, scratch: Scratch, tally: Tally, leas
         heap, price = (right, -volume_price) if origin else (left, volume_price)
         if heap.size[0]:
             # Keys are raised at once but lowered only here, which halves the work on the heaps.
-            vertex = np.int64(heap.items[0])
+            vertex = np.int64(heap.items[0])  # type: ignore[assignment]
             gain = _gain(level, external, vertex, degree_price, price)
             if gain < heap.keys[0]:
                 push(heap, vertex, gain)
@@ -146,7 +146,7 @@ def improve(level: Level, side: np.ndarray, scratch: Scratch, tally: Tally, leas
                 scanned += 1
             if scanned == n:
                 break
-            vertex = np.int64(cursor)
+            vertex = np.int64(cursor)  # type: ignore[assignment]
 
         tally = _after_move(tally, level, external, vertex, origin)
         side[vertex], locked[vertex], moves[moved] = 1 - origin, 1, vertex
@@ -185,7 +185,7 @@ def refine(
     """Passes of `improve`, until one gains next to nothing."""
     for _ in range(passes):
         before = score(tally, least)
-        tally = improve(level, side, scratch, tally, least, Walk(np.bool_(False), patience, np.int64(0), 1.0))
+        tally = improve(level, side, scratch, tally, least, Walk(np.bool_(False), patience, np.int64(0), 1.0))  # type: ignore[arg-type]
         if score(tally, least) > before * 0.999:
             break
     return tally
