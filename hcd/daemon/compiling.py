@@ -64,3 +64,4 @@ def _warm_later_trees(sketch: Any) -> None:
     to_tables(tree)
     to_tables(cluster(sketch, effort="strong", previous=tree))
     EdgeScorer(tree).add(*sketch.recent())
+    cluster(np.eye(1000, k=1) + np.eye(1000, k=-1), effort="strong")  # only a thin cut is improved by a flow
