@@ -2,12 +2,11 @@
 
 python -m tests.benchmarks.trees             generated graphs
 python -m tests.benchmarks.trees FILE...     edge files, or .npz files with src, dst and weight
-python -m tests.benchmarks.trees --large     1M vertices and 10M edges: fast against METIS, and peak memory
+python -m tests.benchmarks.trees --large     1M vertices and 10M edges: fast against METIS, and peak memory (Linux)
 python -m tests.benchmarks.trees --balances  what balance costs
 """
 
 import argparse
-import resource
 import time
 from functools import partial
 from pathlib import Path
@@ -116,8 +115,13 @@ def large():
     graph = graphs.nested(1_000_000, 10_000_000, levels=12, decay=0.7)
     print_row("Method", "Cost", "Seconds", "Peak of the process, with its input", header=True)
     for name, method in (("fast", partial(hcd.cluster, effort="fast")), ("METIS", metis)):
-        cost, seconds = measure(method, graph)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+        start = time.perf_counter()
+        tree = method(graph)
+        seconds = time.perf_counter() - start
+        peak = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+        cost = hcd.dasgupta_cost(tree, graph)
+        del tree
         print_row(name, f"{cost:.3g}", f"{seconds:.1f}", f"{peak / 1e9:.2f} GB")
 
 

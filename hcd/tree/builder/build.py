@@ -74,7 +74,7 @@ class _Builder:
         """Returns the cells below a node."""
         size, leaves = len(part.vertices), len(self.order)
         stake = lineage.stake(size, leaves)
-        small = size < self._effort.share * leaves or size <= EXACT_LEAVES
+        small = size < self._effort.share * leaves * (2 if part.paths.any() else 1) or size <= EXACT_LEAVES
         if small or place.depth == MAX_TURNS or not part.level.degrees.any():
             return [Cell(place, part, stake)]
         contest = Contest(part, least_side(size, self._balance), stake, self._effort, hash((self._seed, place)))

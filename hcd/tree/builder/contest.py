@@ -49,17 +49,17 @@ class Contest:
 
         No vertex moves to save less cut weight than `trifle`. If the split is overturned, so are all below it.
         """
-        challenge, slight = partial(self._attempt, 1, -1), trifle / self.scale
+        slight = trifle / self.scale
         drawn = self._stake == 1 or self._seed % 1000 < 1000 * _CHANCE * self._stake**0.5
-        old, *rivals = yield [self._inherited, challenge] if drawn else [self._inherited]
+        old, *rivals = yield [self._inherited, self._spot_check] if drawn else [self._inherited]
         if old is None:
             return (yield from self.afresh(*rivals))
         kept, best, strays = old
         invaded = strays > _INVADED * len(kept.side)
-        if not rivals and (invaded or best.score < _TRANSFORMED * kept.score - slight):
-            rivals = yield [challenge]
+        if invaded or best.score < _TRANSFORMED * kept.score - slight:
+            rivals += yield [partial(self._attempt, 1, -1)]
         # The scores of a tangled node lie close together, and each step between them is worth more.
-        if rivals and rivals[0].score < best.score * (0.96 if best.tangle > 0.1 else _BEATEN) - slight:
+        if rivals and best_of(*rivals).score < best.score * (0.96 if best.tangle > 0.1 else _BEATEN) - slight:
             best = yield from self.afresh(best, *rivals)
             if 0.2 < np.mean(best.side != kept.side) < 0.8:
                 self._part.paths[:] = 0
@@ -69,6 +69,11 @@ class Contest:
 
     def _attempt(self, branches: int, turn: int) -> Cut:
         return self._flowed(self._cutter.multilevel(branches, hash((self._seed, turn))))
+
+    def _spot_check(self) -> Cut:
+        """A hasty cut, good enough to expose a split that has become plainly wrong."""
+        hasty = self._effort.large._replace(rounds=1, tries=4, passes=2)
+        return self._cutter._replace(search=hasty).multilevel(1, self._seed)
 
     def _flowed(self, cut: Cut) -> Cut:
         return self._cutter.flowed(cut) if cut.tangle < self._effort.flow else cut
