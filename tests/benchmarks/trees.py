@@ -46,7 +46,8 @@ def read(path):
 def paris(graph):
     from sknetwork.hierarchy import Paris
 
-    return Paris().fit_predict(sparse.csr_matrix(graph))
+    # Its reordering by height can put a merge before its own child where heights tie.
+    return Paris(reorder=False).fit_predict(sparse.csr_matrix(graph))
 
 
 def metis(graph):
