@@ -107,6 +107,10 @@ class Pipeline:
 @dataclass(frozen=True)
 class ServerSettings:
     listen: Annotated[str, Option("Where to answer HTTP, or off.", "HOST:PORT")] = "127.0.0.1:9470"
+    token: Annotated[
+        str | None, Option("Serve vertex ids only to requests with this bearer token. Needed beyond loopback.", "TEXT")
+    ] = None
+    no_auth: Annotated[bool, Option("Serve vertex ids to anyone who can reach the address.")] = False
 
     def if_on(self) -> "ServerSettings | None":
         return None if self.listen == "off" else self

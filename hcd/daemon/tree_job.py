@@ -7,17 +7,17 @@ from typing import Any
 
 from hcd.daemon.clock import now
 from hcd.errors import Damaged, Fenced, StoreError
+from hcd.query.lasting import first_unused_id, with_lasting_ids
 from hcd.settings import Pipeline
 from hcd.sketch.sparsifier import Sparsifier
 from hcd.store.layout import Store
 from hcd.store.manifests import Checkpoint, TreeFacts, TreeVersion
-from hcd.store.published import read_tree
+from hcd.store.published import PublishedTree, read_tree
 from hcd.store.sketches import newest_sketch
 from hcd.store.trees import point_to_latest, publish, sweep_trees
 from hcd.tree.cluster import cluster
 from hcd.tree.cost import EdgeScorer
 from hcd.tree.dendrogram import Dendrogram
-from hcd.tree.tables import to_tables
 
 
 class TreeJob:
@@ -55,17 +55,18 @@ class TreeJob:
         unfit = self._first_look and (last.facts.settings != self._settings or self._read(last) is None)
         return last_number + 1 if unfit or last.facts.origin != checkpoint.origin else None
 
-    def _read(self, version: TreeVersion) -> Dendrogram | None:
+    def _read(self, version: TreeVersion) -> PublishedTree | None:
         try:
             return read_tree(self._store, version)
         except Damaged as damage:
-            self._warn(f"{damage}; building afresh")
+            self._warn(f"{damage}; building without it")
             return None
 
     def _build(self, number: int) -> TreeVersion:
         started = time.monotonic()
-        before = next(self._store.trees.readable(), None)
-        previous = self._read(before) if before else None
+        first_unused = first_unused_id(next(self._store.trees.readable(), None), number)
+        previous = next((tree for tree in map(self._read, self._store.trees.readable()) if tree is not None), None)
+        before = None if previous is None else previous.manifest
         checkpoint, sketch = newest_sketch(self._store)
         staleness = _staleness(sketch, previous, before.facts) if before and previous else None
         snapshot = sketch.snapshot()
@@ -75,7 +76,7 @@ class TreeJob:
         tree = cluster(snapshot, **self._settings, seed=seed, previous=previous if warm else None)
         cut_error = snapshot.cut_error
         del snapshot
-        tables = to_tables(tree)
+        tables, next_community, changes = with_lasting_ids(tree, previous, first_unused)
         facts = TreeFacts(
             **_provenance(checkpoint),
             previous=before.number if before else None,
@@ -87,6 +88,8 @@ class TreeJob:
             exact=tree.exact,
             cut_error=cut_error,
             staleness=staleness,
+            next_community=next_community,
+            changes=changes,
             seconds=time.monotonic() - started,
         )
         version = publish(self._store, number, tables, facts, now())

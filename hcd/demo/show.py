@@ -6,19 +6,18 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-import numpy as np
+from consumers.fields import Fields
 from consumers.kafka.embedded import embedded_broker
 from consumers.kafka.produce import produce
-from consumers.kafka.source import KafkaSource
-
-from consumers.fields import Fields
 from consumers.kafka.settings import SOURCE_MEMORY_BYTES, TopicSettings
+from consumers.kafka.source import KafkaSource
 from consumers.source import EdgeBatch
 from hcd.daemon.clock import Stop
 from hcd.daemon.roles import Feed, run_roles
 from hcd.daemon.vitals import Vitals
 from hcd.demo.shop import purchases
 from hcd.errors import InputError
+from hcd.query.text import community_lines
 from hcd.settings import ROLES, Pipeline, ServerSettings
 from hcd.store.layout import Store
 from hcd.store.published import PublishedTree, read_tree
@@ -27,7 +26,7 @@ _TOPIC, _PARTITIONS = "edges", 16
 _OPENING_BATCHES, _BATCH = 60, 1000
 # The embedded broker keeps only 5 MiB a partition, so the stream stays this close to the daemon.
 _MOST_UNREAD = 20_000
-_SHOWN_COMMUNITIES, _SHOWN_MEMBERS = 12, 4
+_SHOWN_COMMUNITIES = 12
 
 
 class Demo:
@@ -87,12 +86,6 @@ class Demo:
 
 
 def _summary(tree: PublishedTree) -> str:
-    labels, degree = tree.communities(), tree.nodes.leaving[: len(tree)]
     count = tree.manifest.facts.communities
     lines = [f"{tree.manifest.facts.edges:,} edges, {len(tree):,} vertices, {count:,} communities. The largest:\n"]
-    for community in range(min(count, _SHOWN_COMMUNITIES)):
-        members = np.flatnonzero(labels == community)
-        heaviest = tree.ids[members[np.argsort(-degree[members], kind="stable")[:_SHOWN_MEMBERS]]]
-        names = (name if name.isprintable() else repr(name) for name in map(str, heaviest))
-        lines.append(f"{len(members):>9,}  {', '.join(names)}{', …' * (len(members) > _SHOWN_MEMBERS)}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *community_lines(tree.list_communities(limit=_SHOWN_COMMUNITIES).communities)])

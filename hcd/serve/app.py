@@ -1,18 +1,35 @@
-"""The HTTP routes."""
+"""The HTTP application: probes, metrics, and the API behind its guard."""
 
-import msgspec
-from fastapi import FastAPI, HTTPException, Response
+from fastapi import FastAPI, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from hcd.daemon.metrics import registry
+from hcd.daemon.metrics import readings, registry
 from hcd.daemon.vitals import Vitals
 from hcd.daemon.watch import StoreWatch
+from hcd.serve.answering import Workers, explain_errors, respond
+from hcd.serve.api import Api, documented
+from hcd.serve.guard import API, Access, Guard
+from hcd.serve.live import Live, live
 from hcd.serve.shelf import Shelf
 
+_ABOUT = (
+    "Read-only answers from the trees of a store. Vertex ids are always strings. A community's id lasts across "
+    "versions, but a node's number holds only in its own. A server that has a token wants it as a bearer token."
+)
 
-def create_app(vitals: Vitals, watch: StoreWatch, shelf: Shelf | None) -> FastAPI:
-    app = FastAPI(title="hcd", docs_url=None, redoc_url=None)
+
+def create_app(vitals: Vitals, watch: StoreWatch, shelf: Shelf | None, access: Access) -> FastAPI:
+    app = FastAPI(
+        title="hcd",
+        version="1",
+        description=_ABOUT,
+        docs_url=None,  # these two pages load scripts from a CDN
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},  # URLs hold ids
+    )
+    app.add_middleware(Guard, access=access)
+    explain_errors(app)
     metrics = registry(vitals, watch)
 
     @app.get("/healthz")
@@ -30,19 +47,11 @@ def create_app(vitals: Vitals, watch: StoreWatch, shelf: Shelf | None) -> FastAP
         return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     if shelf:
+        Api(shelf, Workers()).add_to(app)
 
-        @app.get("/v1/dendrogram")
-        def dendrogram() -> Response:
-            """The latest tree: SciPy's linkage, and the id and community of each of its leaves."""
-            if (tree := shelf.latest) is None:
-                raise HTTPException(503, "no tree has been published yet")
-            body = {
-                "version": tree.version,
-                "created": tree.manifest.created,
-                "ids": tree.ids.tolist(),
-                "communities": tree.communities().tolist(),
-                "linkage": tree.linkage.tolist(),
-            }
-            return Response(msgspec.json.encode(body), media_type="application/json")
+        @app.get(f"{API}/live", **documented("live", Live))
+        async def live_figures() -> Response:
+            """Edges, lag, and the sketch and memory against their budgets."""
+            return respond(live(readings(vitals, watch)))
 
     return app

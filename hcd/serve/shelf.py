@@ -1,15 +1,78 @@
-"""The trees that the server answers from."""
+"""The trees that the server answers from: the newest, and older ones in bounded memory."""
+
+import threading
 
 from hcd.store.layout import Store
 from hcd.store.manifests import TreeVersion
-from hcd.store.published import PublishedTree, read_tree
+from hcd.store.published import NoSuchVersion, PublishedTree, find_version, read_tree
+
+OLDER_BYTES = 64 * 2**20
+_BYTES_PER_TREE, _BYTES_PER_VERTEX = 2**16, 400
+
+
+class NoTreeYet(NoSuchVersion):
+    def __init__(self) -> None:
+        super().__init__("no tree has been published yet")
 
 
 class Shelf:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    """Beside the newest tree it keeps as many as fit in `older_bytes`, or the one last used if that is larger."""
+
+    def __init__(self, store: Store, older_bytes: int = OLDER_BYTES) -> None:
+        self.store, self._older_bytes = store, older_bytes
         self.latest: PublishedTree | None = None
+        self._older: dict[int, PublishedTree] = {}  # the least recently used first
+        self._changing, self._loading = threading.Lock(), threading.Lock()
 
     def swap(self, manifest: TreeVersion) -> None:
         """Load a new version beside the old, which answers until then."""
-        self.latest = read_tree(self._store, manifest)
+        with self._loading:
+            self._make_room(0)
+            replaced, self.latest = self.latest, self._read(manifest)
+            if replaced is not None and replaced.version < manifest.number:
+                self._make_room(_bytes(replaced.manifest))
+                self._keep(replaced)
+            else:  # the store was restored or emptied, so its numbers may come to mean other trees
+                self._make_room(self._older_bytes)
+
+    def held(self, version: int | None) -> PublishedTree | None:
+        """That version, or the newest, if it is in memory. Never waits for the store."""
+        latest = self.latest
+        if version is None or (latest is not None and latest.version == version):
+            return latest
+        with self._changing:
+            if (tree := self._older.pop(version, None)) is not None:
+                self._older[version] = tree
+            return tree
+
+    def get(self, version: int | None = None, at: str | None = None) -> PublishedTree:
+        if at is None and (tree := self.held(version)) is not None:
+            return tree
+        if at is None and version is None:
+            raise NoTreeYet
+        manifest = find_version(self.store, version, at)
+        if (tree := self.held(manifest.number)) is not None:
+            return tree
+        with self._loading:
+            if (tree := self.held(manifest.number)) is None:
+                self._make_room(_bytes(manifest))
+                self._keep(tree := self._read(manifest))
+            return tree
+
+    def _read(self, manifest: TreeVersion) -> PublishedTree:
+        tree = read_tree(self.store, manifest)
+        tree.prepare()
+        return tree
+
+    def _keep(self, tree: PublishedTree) -> None:
+        with self._changing:
+            self._older[tree.version] = tree
+
+    def _make_room(self, needed: int) -> None:
+        with self._changing:
+            while self._older and needed + sum(_bytes(t.manifest) for t in self._older.values()) > self._older_bytes:
+                del self._older[next(iter(self._older))]
+
+
+def _bytes(manifest: TreeVersion) -> int:
+    return _BYTES_PER_TREE + _BYTES_PER_VERTEX * manifest.facts.vertices

@@ -1,5 +1,6 @@
 """What a commit says. docs/store.md describes each field."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -72,6 +73,20 @@ class Checkpoint(Manifest, frozen=True, kw_only=True):
         return {name: position["offset"] for name, position in self.positions.items() if "offset" in position}
 
 
+@dataclass(frozen=True, slots=True)
+class Changes:
+    """Counts of communities, then of vertices. `churn` is the share that moved of the vertices in both versions."""
+
+    births: int = 0
+    deaths: int = 0
+    splits: int = 0
+    merges: int = 0
+    moved: int = 0
+    added: int = 0
+    removed: int = 0
+    churn: float = 0.0
+
+
 class TreeFacts(msgspec.Struct, frozen=True, kw_only=True):
     """What a tree was built from, and how good it is. Also in its Parquet file's metadata."""
 
@@ -90,6 +105,8 @@ class TreeFacts(msgspec.Struct, frozen=True, kw_only=True):
     exact: bool
     cut_error: float | None
     staleness: float | None  # the cost of recent arrivals in the tree before, over that of its own edges
+    next_community: int  # no version so far has used this id, or a higher one
+    changes: Changes | None  # since `previous`
     seconds: float
 
 

@@ -62,7 +62,8 @@ class _Stored:
 
     @property
     def known_communities(self) -> tuple[pa.Array, np.ndarray]:
-        return self.ids, self.column("community")[: len(self)]
+        # A store publishes lasting ids, which are too sparse to index arrays by.
+        return self.ids, np.unique(self.column("community")[: len(self)], return_inverse=True)[1].astype(np.int32)
 
     def column(self, name: str) -> np.ndarray:
         column = self._tables["nodes"][name]

@@ -1,0 +1,41 @@
+"""A whole tree as JSON."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hcd.query.answers import Answer, to_json
+from hcd.query.indexed import IndexedTree, stamp
+
+_ROWS = 8192
+
+
+@dataclass
+class WholeTree(Answer):
+    """Leaf i has `ids[i]` and `communities[i]`. `linkage` is SciPy's: left child, right child, height and size."""
+
+    ids: list[str]
+    communities: list[int]
+    linkage: list[list[int]]
+
+
+def json_chunks(tree: IndexedTree) -> Iterator[bytes]:
+    """Pieces of one `WholeTree`, small enough that other threads get their turn."""
+    n, nodes = len(tree), tree.nodes
+    linkage = [column[n:] for column in (nodes.left, nodes.right, nodes.height, nodes.size)]
+    arrays: dict[str, Callable[[slice], list[Any]]] = {
+        "ids": lambda rows: tree.arrow_ids[rows].cast(pa.large_string()).to_pylist(),
+        "communities": lambda rows: nodes.community[:n][rows].tolist(),
+        "linkage": lambda rows: np.stack([column[rows] for column in linkage], axis=1).tolist(),
+    }
+    yield to_json(Answer(*stamp(tree.manifest)))[:-1]
+    for name, rows_of in arrays.items():
+        yield f',"{name}":['.encode()
+        for first in range(0, n, _ROWS):
+            if rows := rows_of(slice(first, first + _ROWS)):
+                yield (b"," if first else b"") + to_json(rows)[1:-1]
+        yield b"]"
+    yield b"}\n"
