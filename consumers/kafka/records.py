@@ -30,7 +30,7 @@ class RecordDecoder:
             try:
                 from consumers.wire.avro import AvroReader
             except ModuleNotFoundError:
-                raise SourceError("--format avro needs an extra: pip install 'hcd[avro]'") from None
+                raise SourceError("--format avro needs an extra: pip install '.[avro]' in hcd's folder") from None
             url, auth = settings.schema_registry, settings.schema_registry_auth
             self.registry = Registry(url, auth, settings.schema_registry_ca)
             to_msgpack = AvroReader(self.registry).to_msgpack

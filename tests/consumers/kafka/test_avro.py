@@ -94,7 +94,7 @@ def test_what_is_missing_is_named(topic, read, monkeypatch):
         read(topic, format="avro")
     monkeypatch.setitem(sys.modules, "fastavro", None)
     monkeypatch.delitem(sys.modules, "consumers.wire.avro")
-    with pytest.raises(SourceError, match=r"hcd\[avro\]"):
+    with pytest.raises(SourceError, match=r"\.\[avro\]"):
         read(topic, format="avro", schema_registry="http://127.0.0.1")
 
 
