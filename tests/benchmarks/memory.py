@@ -1,0 +1,92 @@
+"""The peak memory of `hcd run` on Apache Kafka, beside what `hcd estimate` predicts."""
+
+import argparse
+import contextlib
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from consumers.source import EdgeBatch
+from consumers.wire.encoder import encode
+from hcd.store.layout import Store
+from hcd.units import show_size
+from ops.kafka.start import Broker, free_port
+from tests.benchmarks.kafka import PIECE, Topic
+from tests.support.command import Running, output, status
+from tests.support.graphs import nested_edges
+
+ID_LENGTH = 16
+# name: vertices, arrivals, whether ids are text
+CASES = {
+    "small": (2_000, 3_000_000, False),
+    "dense": (20_000, 40_000_000, False),
+    "wide": (250_000, 40_000_000, False),
+    "sparse": (1_000_000, 3_000_000, True),
+    "million": (1_000_000, 80_000_000, False),
+}
+
+
+def stream(vertices, arrivals, text):
+    for seed in range(arrivals // PIECE):
+        ends = nested_edges(vertices, PIECE, seed)
+        if text:
+            ends = [pc.utf8_lpad(pa.array(end).cast(pa.string()), ID_LENGTH, "u") for end in ends]
+        yield EdgeBatch(*ends, None, None, PIECE)
+
+
+def peak_of(topic, store):
+    """Resident bytes, summed over the daemon's processes, until the whole stream is in a tree that is being served."""
+    where = ["--brokers", topic.brokers, "--topic", topic.name, "--store", store, "--listen", "127.0.0.1:0"]
+    peak, served_since = 0, np.inf
+    with Running("run", *where, "--checkpoint-every", "5s") as daemon:
+        main = psutil.Process(daemon.process.pid)
+        while time.monotonic() < served_since + 2:
+            assert daemon.process.poll() is None, daemon.text
+            family = [main, *main.children()]
+            for _ in range(20):
+                with contextlib.suppress(psutil.Error):
+                    peak = max(peak, sum(process.memory_info().rss for process in family))
+                time.sleep(0.01)
+            if (tree := Store(store).trees.newest()) and tree.facts.edges == topic.edges:
+                served_since = min(served_since, time.monotonic())
+    return peak
+
+
+def row(brokers, vertices, arrivals, text):
+    edges = stream(vertices, arrivals, text)
+    with (
+        Topic(brokers, edges, lambda piece: encode(piece, "msgpack", 5000)) as topic,
+        tempfile.TemporaryDirectory() as store,
+    ):
+        peak, facts = peak_of(topic, store), status(store)
+    size = ["--vertices", facts["vertices"], "--id-length", ID_LENGTH * text]
+    size += ["--pairs", facts["stored_edges"]] * facts["exact"]
+    predicted = json.loads(output("estimate", *size, "--json"))["peak_bytes"]
+    graph = f"{vertices:,}{' text ids' * text} | {arrivals:,} | {'exact' if facts['exact'] else 'sampled'}"
+    return f"| {graph} | {show_size(peak)} | {show_size(predicted)} | {predicted / peak - 1:+.0%} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", default=list(CASES)[:-1], help=", ".join(CASES))
+    names = parser.parse_args().cases
+    output("compile")
+    with tempfile.TemporaryDirectory() as folder:
+        broker = Broker(Path(folder), free_port())
+        try:
+            broker.start()
+            print("| Vertices | Edges | Sketch | Peak | Estimate | Error |\n" + "| --- " * 6 + "|")
+            for name in names:
+                print(row(broker.address, *CASES[name]), flush=True)
+        finally:
+            broker.stop(kill=True)
+
+
+if __name__ == "__main__":
+    main()
