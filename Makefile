@@ -23,5 +23,5 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/bin/python
 	@touch $@
 
 $(VENV)/.installed-for-development: pyproject.toml | $(VENV)/bin/python
-	$(VENV)/bin/python -m pip install --quiet --editable '.[test,lint]'
+	$(VENV)/bin/python -m pip install --quiet --editable '.[test,lint,ray]'
 	@touch $@ $(VENV)/.installed

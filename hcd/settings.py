@@ -91,6 +91,14 @@ class Retention:
 
 
 @dataclass(frozen=True)
+class RaySettings:
+    ray: Annotated[str | None, Option("Read and build on this Ray cluster: its head, or auto.", "HOST:PORT")] = None
+    workers: Annotated[
+        int, Option("How many Ray workers share the partitions or files.", "N", whole_number(1, 4096))
+    ] = 2
+
+
+@dataclass(frozen=True)
 class Pipeline:
     """What `hcd run` and `hcd build` share."""
 
@@ -98,6 +106,7 @@ class Pipeline:
     sketch: SketchSettings = SketchSettings()
     tree: TreeSettings = TreeSettings()
     retention: Retention = Retention()
+    ray: RaySettings = RaySettings()
     checkpoint_every: Annotated[
         float, Option("The time between checkpoints, while there is news.", "DURATION", units.duration, "30s")
     ] = 30.0

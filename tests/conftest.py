@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.kafka", "tests.support.s3"]
+pytest_plugins = ["tests.support.kafka", "tests.support.ray", "tests.support.s3"]

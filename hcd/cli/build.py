@@ -1,6 +1,8 @@
+from collections.abc import Callable
 from functools import partial
 
 from consumers.files.limits import READER_BYTES
+from consumers.source import Source
 from hcd.cli.foreground import foreground
 from hcd.cli.options import FieldOptions, FileOptions
 from hcd.cli.status import print_status
@@ -10,12 +12,19 @@ from hcd.settings import Pipeline
 
 def build(files: FileOptions, pipeline: Pipeline, reading: FieldOptions) -> None:
     """Add edge files to a store, each once, and publish its tree."""
+    from consumers.files.shares import deal
     from consumers.files.source import FileSource
     from hcd.daemon.roles import Feed, run_roles
 
-    source = partial(FileSource, files.files, reading.fields(), files.header, pipeline.skip_bad)
+    fields = reading.fields()
+    source = partial(FileSource, fields=fields, header=files.header, skip_bad=pipeline.skip_bad)
+
+    def split(workers: int) -> list[Callable[[], Source]]:
+        return [partial(source, share) for share in deal(files.files, workers, fields, files.header)]
+
+    feed = Feed(partial(source, files.files), READER_BYTES, split=split)
     with foreground() as (vitals, stop):
-        run_roles(pipeline, ["ingest", "build"], Feed(source, READER_BYTES), None, vitals, stop, until_end=True)
+        run_roles(pipeline, ["ingest", "build"], feed, None, vitals, stop, until_end=True)
     if stop:
         raise HcdError("stopped before the tree was published: run the same command to go on")
     print_status(pipeline.store)

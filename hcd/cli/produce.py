@@ -12,13 +12,12 @@ def produce(
     files: FileOptions,
     cluster: ClusterOptions,
     reading: FieldOptions,
-    edges_per_message: Annotated[int, Option("More than 1 is much faster to read.", "N", whole_number(1, 10**6))] = 1,
+    edges_per_message: Annotated[int, Option("More than 1 is much faster to read.", "N", whole_number(1, 500_000))] = 1,
     skip_bad: Annotated[bool, Option("Leave out bad rows, rather than stop.")] = False,
 ) -> None:
     """Publish the edges of some files to a topic."""
-    from consumers.kafka.produce import produce
-
     from consumers.files.reader import read_edges
+    from consumers.kafka.produce import produce
 
     settings, read, skipped = cluster.settings(), 0, 0
 

@@ -1,7 +1,10 @@
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
 from consumers.kafka.settings import SOURCE_MEMORY_BYTES
+from consumers.source import Source
 from hcd.cli.foreground import foreground
 from hcd.cli.options import FieldOptions, TopicOptions
 from hcd.settings import ROLES, Option, Pipeline, ServerSettings, one_of
@@ -27,6 +30,10 @@ def run(
         if "ingest" in roles:
             from consumers.kafka.source import KafkaSource
 
-            source = partial(KafkaSource, topic.settings(), reading.fields(), until_end=until_end)
-            feed = Feed(source, SOURCE_MEMORY_BYTES, reading.meaning)
+            settings, source = topic.settings(), partial(KafkaSource, fields=reading.fields(), until_end=until_end)
+
+            def split(workers: int) -> list[Callable[[], Source]]:
+                return [partial(source, replace(settings, share=(index, workers))) for index in range(workers)]
+
+            feed = Feed(partial(source, settings), SOURCE_MEMORY_BYTES, reading.meaning, split)
         run_roles(pipeline, roles.split(","), feed, server.if_on(), vitals, stop, until_end=until_end)

@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 import structlog
 
 from hcd.daemon.clock import Stop, backoff
-from hcd.daemon.ingest import Capture
+from hcd.daemon.intake import Capture
 from hcd.daemon.vitals import Vitals
 from hcd.errors import Fenced, StoreError, StoreUnavailable
 from hcd.store.checkpoints import CheckpointWriter
 from hcd.store.manifests import Checkpoint
 from hcd.store.rejects import Rejected
-from hcd.store.states import write_state
 
 Result = TypeVar("Result")
 
@@ -63,13 +62,11 @@ class Committer:
     def _commit(self, capture: Capture, started: float) -> Checkpoint:
         writer = self._writer
         # 1. Upload the state and the rejected messages.
-        objects = writer.store.objects
-        state = self._retrying(partial(write_state, objects, writer.next_number, writer.writer, capture.state))
-        capture.state.clear()
+        states = self._retrying(partial(capture.upload, writer.store.objects, writer.next_number, writer.writer))
         self._retrying(partial(writer.upload_rejects, capture.rejects))
         checkpoint = writer.draft(
             meaning=self._meaning,
-            states=[state],
+            states=states,
             positions=dict(capture.positions),
             stats=capture.stats,
             rejected=capture.rejected,

@@ -1,62 +1,73 @@
 """One source into one sketch."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
-from consumers.source import EdgeBatch, Positions, Reject, Source
+from consumers.source import EdgeBatch, Positions, Progress, Reject, Source
 from hcd.daemon.clock import now
+from hcd.daemon.intake import Capture
 from hcd.errors import HcdError
 from hcd.sketch.sparsifier import Sparsifier
-from hcd.store.manifests import Checkpoint
+from hcd.store.manifests import Checkpoint, State
+from hcd.store.objects import Objects
 from hcd.store.rejects import Rejected
+from hcd.store.states import write_state
 
 MOST_BAD_IN_A_ROW = 100
 _MOST_HELD_BYTES = 8 << 20
 _REJECT_OVERHEAD_BYTES = 300
 
 
-class Capture(NamedTuple):
-    """A sketch's state, and the positions and counts that it covers exactly."""
+class HeldRejects:
+    """Rejected messages that wait in memory for an upload."""
 
-    state: dict[str, Any]
-    rejects: Sequence[Rejected]
-    positions: Positions
-    stats: dict[str, Any]
-    rejected: int
-    ignored: int
-    bad_streak: int
-
-
-class Ingest:
-    def __init__(self, source: Source, sketch: Sparsifier, resumed: Checkpoint, *, skip_bad: bool) -> None:
-        self.source, self.sketch, self._skip_bad = source, sketch, skip_bad
-        self._rejected, self._ignored, self._bad_streak = resumed.rejected, resumed.ignored, resumed.bad_streak
-        self._any_good = resumed.edges + resumed.ignored > 0
-        self._recent_bad: list[Reject] = []
+    def __init__(self) -> None:
         self._held: list[Rejected] = []
-        self._held_bytes = 0
+        self._bytes = 0
+
+    def hold(self, rejects: Iterable[Rejected]) -> None:
+        for reject in rejects:
+            self._held.append(reject)
+            self._bytes += len(reject.payload) + _REJECT_OVERHEAD_BYTES
+
+    @property
+    def rejects_are_piling_up(self) -> bool:
+        return self._bytes > _MOST_HELD_BYTES
+
+    def take_rejects(self) -> list[Rejected]:
+        held, self._held, self._bytes = self._held, [], 0
+        return held
+
+
+class Ingest(HeldRejects):
+    """An Intake. It starts the source just after `resumed`, of which `sketch` is the state or a share."""
+
+    def __init__(self, source: Source, sketch: Sparsifier, resumed: Checkpoint, *, skip_bad: bool) -> None:
+        super().__init__()
+        self._source, self.sketch, self._skip_bad = source, sketch, skip_bad
+        self._rejected, self._ignored, self._bad_streak = resumed.rejected, resumed.ignored, resumed.bad_streak
+        self.any_good = resumed.edges + resumed.ignored > 0
+        self._recent_bad: list[Reject] = []
         self._captured: Positions = resumed.positions
         self.unsaved = False
+        source.start(resumed.positions)
 
     def step(self, timeout: float) -> bool:
-        """Apply the next batch, if one comes in time."""
-        batch = self.source.poll(timeout)
+        batch = self._source.poll(timeout)
         if batch is None:
             return False
         self._follow_streak(batch)
         self.sketch.update(batch.source, batch.target, batch.weight, batch.time)
         self._ignored += batch.ignored
         self._rejected += len(batch.rejects)
-        for reject in batch.rejects:
-            self._held.append(Rejected(reject.source, reject.offset, reject.reason, reject.payload, now()))
-            self._held_bytes += len(reject.payload) + _REJECT_OVERHEAD_BYTES
+        self.hold(Rejected(bad.source, bad.offset, bad.reason, bad.payload, now()) for bad in batch.rejects)
         self.unsaved = True
         return True
 
     def _follow_streak(self, batch: EdgeBatch) -> None:
         """Many bad messages in a row mean a wrong setting, and committing them would skip good data for good."""
-        self._any_good |= batch.records > len(batch.rejects)
+        self.any_good |= batch.records > len(batch.rejects)
         expected = 0
         for reject in batch.rejects:
             if reject.index_in_batch != expected:
@@ -66,52 +77,64 @@ class Ingest:
             if not self._skip_bad:
                 self._recent_bad.append(reject)
                 if self._bad_streak >= MOST_BAD_IN_A_ROW:
-                    raise self.misread_error()
+                    raise HcdError(self._describe_streak())
         if expected < batch.records:
             self._bad_streak, self._recent_bad = 0, []
 
-    def misread_error(self) -> HcdError:
+    def _describe_streak(self) -> str:
         last = self._recent_bad[-1]
         hints = Counter(reject.hint for reject in self._recent_bad if reject.hint)
         advice = f"Try {hints.most_common(1)[0][0]}" if hints else "Check --format, --source and --target"
-        return HcdError(
+        return (
             f"{self._bad_streak} bad messages in a row, the last at offset {last.offset} of {last.source}: "
             f"{last.reason}. {advice}; `hcd peek` shows how messages are read. They stay in the topic for the "
             "next run, and --skip-bad carries on past them"
         )
 
     @property
-    def only_bad(self) -> bool:
-        """A new store commits no bad message before its first good one."""
-        return bool(self._recent_bad) and not self._any_good
+    def misreading(self) -> str | None:
+        return self._describe_streak() if self._recent_bad and not self.any_good else None
 
     @property
     def has_news(self) -> bool:
-        """Whether a checkpoint here is allowed, and would differ from the last."""
-        if self.only_bad or not self.source.resumable:
-            return False
-        return self.unsaved or any(self._captured.get(name) != at for name, at in self.source.positions().items())
+        """Positions can move with no batch: over a transaction's marker, or past a file's end."""
+        return self.unsaved or any(self._captured.get(name) != at for name, at in self._source.positions().items())
 
-    @property
-    def rejects_are_piling_up(self) -> bool:
-        return self._held_bytes > _MOST_HELD_BYTES
+    def capture(self, *, even_if_idle: bool = False) -> Capture | None:
+        if self.misreading or not self.resumable or not (even_if_idle or self.has_news):
+            return None
+        self._source.confirm()
+        self._captured, self.unsaved = self._source.positions(), False
+        state, uploaded = self.sketch.state(), list[State]()
 
-    def take_rejects(self) -> list[Rejected]:
-        held, self._held, self._held_bytes = self._held, [], 0
-        return held
+        def upload(objects: Objects, number: int, writer: str) -> list[State]:
+            if not uploaded:
+                uploaded.append(write_state(objects, number, writer, state))
+                state.clear()
+            return uploaded
+
+        counts = self._rejected, self._ignored, self._bad_streak
+        return Capture(upload, self.take_rejects(), self._captured, self.sketch.stats(), *counts)
 
     def counts(self) -> dict[str, Any]:
         return self.sketch.stats() | {"rejected": self._rejected, "ignored": self._ignored}
 
-    def capture(self) -> Capture:
-        self.source.confirm()
-        self._captured, self.unsaved = self.source.positions(), False
-        return Capture(
-            self.sketch.state(),
-            self.take_rejects(),
-            self._captured,
-            self.sketch.stats(),
-            self._rejected,
-            self._ignored,
-            self._bad_streak,
-        )
+    @property
+    def finished(self) -> bool:
+        return self._source.finished
+
+    @property
+    def resumable(self) -> bool:
+        return self._source.resumable
+
+    def progress(self) -> Progress:
+        return self._source.progress()
+
+    def committed(self, positions: Positions) -> None:
+        self._source.committed(positions)
+
+    def halt(self) -> None:
+        """It reads only within `step`."""
+
+    def close(self) -> None:
+        self._source.close()

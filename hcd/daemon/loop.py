@@ -1,17 +1,19 @@
-"""The ingest role: read, and checkpoint on a schedule. Files and topics both go through it."""
+"""The ingest role: read, and checkpoint on a schedule. Files and topics, here or on workers, all go through it."""
 
 import contextlib
 import math
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import structlog
 
 from consumers.source import Source
-from hcd.daemon.clock import Stop, now
+from hcd.daemon.clock import Stop, backoff, now
 from hcd.daemon.committer import Committer
 from hcd.daemon.ingest import Ingest
+from hcd.daemon.intake import Begin, Intake, IntakeLost
 from hcd.daemon.memory import MemoryPlan
 from hcd.daemon.resume import require_same_meaning, resumed_sketch
 from hcd.daemon.vitals import Vitals
@@ -25,6 +27,7 @@ _POLL_SECONDS = 0.05
 _FIRST_INTERVAL = 2.0
 _OWNERSHIP_INTERVAL = 5.0
 _PATIENCE_OF_A_BATCH_JOB = 600.0
+_MOST_LOSSES_IN_A_ROW = 5
 
 log = structlog.get_logger()
 
@@ -34,20 +37,22 @@ class Schedule:
 
     def __init__(self, every: float, first: float, start: float) -> None:
         self._every, self._interval = every, min(first, every)
-        self.due = start + self._interval
+        self.last, self.due = start, start + self._interval
 
     def taken(self, started: float, paused: float) -> None:
         self._interval = min(2 * self._interval, self._every)
-        self._started = started
-        self.due = started + max(self._interval, 10 * paused)
+        self.last, self.due = started, started + max(self._interval, 10 * paused)
 
     def committed(self, seconds: float) -> None:
         # An outage makes one commit slow, and must not put off the next for long.
-        self.due = max(self.due, self._started + seconds + min(2 * seconds, 300))
+        self.due = max(self.due, self.last + seconds + min(2 * seconds, 300))
 
 
 class IngestLoop:
-    """Constructing one takes the store over. `meaning` holds the source's settings that the store must keep."""
+    """Constructing one takes the store over.
+
+    `meaning` holds the source's settings that the store must keep. With `begin`, others read in the source's place.
+    """
 
     def __init__(
         self,
@@ -59,6 +64,7 @@ class IngestLoop:
         stop: Stop,
         *,
         has_end: bool,
+        begin: Begin | None = None,
     ) -> None:
         self._plan, self._vitals, self._stop = plan, vitals, stop
         meaning = pipeline.sketch.meaning | dict(meaning)
@@ -68,61 +74,75 @@ class IngestLoop:
             require_same_meaning(store, checkpoint, meaning)
             source.validate(checkpoint.positions)
 
+        def begin_here(store: Store, last: Checkpoint) -> Intake:
+            sketch = resumed_sketch(store, last.states if last.edges else [], pipeline.sketch, plan.min_edges)
+            return Ingest(source, sketch, last, skip_bad=pipeline.skip_bad)
+
+        self._begin = partial(begin or begin_here, store)
         self._writer = writer = CheckpointWriter(store, pipeline.retention, now)
-        sketch = writer.take_over(validate, lambda last: resumed_sketch(store, last, pipeline.sketch, plan.min_edges))
+        self._intake = writer.take_over(validate, self._begin)
         vitals.rollbacks = writer.rollbacks
         log.info("reading on", store=store.url, checkpoint=writer.last.number, edges=writer.last.edges)
-        source.start(writer.last.positions)
-        self._ingest = Ingest(source, sketch, writer.last, skip_bad=pipeline.skip_bad)
         self._committer = Committer(writer, meaning, vitals, stop, _PATIENCE_OF_A_BATCH_JOB if has_end else math.inf)
         every = pipeline.checkpoint_every
         self._schedule = Schedule(every, every if has_end else _FIRST_INTERVAL, time.monotonic())
         self._ownership_due = 0.0
-        self._captured_at = 0.0
+        self._losses = 0
 
     def run(self, on_commit: Callable[[], None]) -> None:
         """Until the source ends or a stop is asked for, and then through a last checkpoint."""
         self._on_commit = on_commit
-        ingest, vitals = self._ingest, self._vitals
-        vitals.counts, vitals.progress = ingest.counts(), ingest.source.progress
         with contextlib.closing(self._committer):
-            while not (self._stop or ingest.source.finished or self._plan.exceeded(vitals.counts)):
-                vitals.heartbeat = time.monotonic()
-                if ingest.step(_POLL_SECONDS):
-                    vitals.counts = ingest.counts()
-                    vitals.memory_planned = self._plan.peak(vitals.counts)
-                    vitals.uncommitted_since = vitals.uncommitted_since or vitals.heartbeat
-                vitals.report("ingest", str(ingest.misread_error()) if ingest.only_bad else None)
-                self._tend_checkpoints()
-            self._finish()
+            while True:
+                try:
+                    with contextlib.closing(self._intake):
+                        self._read()
+                        return self._finish()
+                except IntakeLost as loss:
+                    self._begin_again(loss)
+
+    def _read(self) -> None:
+        intake, vitals = self._intake, self._vitals
+        vitals.counts, vitals.progress = intake.counts(), intake.progress
+        while not (self._stop or intake.finished or self._plan.exceeded(vitals.counts)):
+            vitals.heartbeat = time.monotonic()
+            if intake.step(_POLL_SECONDS):
+                vitals.counts = intake.counts()
+                vitals.memory_planned = self._plan.peak(vitals.counts)
+                vitals.uncommitted_since = vitals.uncommitted_since or vitals.heartbeat
+            vitals.report("ingest", intake.misreading)
+            self._tend_checkpoints()
 
     def _tend_checkpoints(self) -> None:
-        ingest, committer = self._ingest, self._committer
-        self._collect(wait=ingest.rejects_are_piling_up)
+        intake, committer = self._intake, self._committer
+        self._collect(wait=intake.rejects_are_piling_up)
         if committer.busy:
             return
         moment = time.monotonic()
-        if ingest.rejects_are_piling_up:
-            committer.upload_rejects(ingest.take_rejects())
-        elif moment >= self._schedule.due and ingest.has_news:
-            self._checkpoint()
+        if intake.rejects_are_piling_up:
+            committer.upload_rejects(intake.take_rejects())
+        elif moment >= self._schedule.due and self._checkpoint():
+            return
         elif moment >= self._ownership_due:
             self._ownership_due = moment + _OWNERSHIP_INTERVAL
             committer.check_ownership()
-            if ingest.only_bad:
-                log.warning("no good message yet", reason=str(ingest.misread_error()))
+            if intake.misreading:
+                log.warning("no good message yet", reason=intake.misreading)
 
-    def _checkpoint(self) -> None:
-        started = self._captured_at = time.monotonic()
-        self._committer.commit(self._ingest.capture(), started)
-        self._schedule.taken(started, time.monotonic() - started)
+    def _checkpoint(self, *, even_if_idle: bool = False) -> bool:
+        started = time.monotonic()
+        if capture := self._intake.capture(even_if_idle=even_if_idle):
+            self._committer.commit(capture, started)
+            self._schedule.taken(started, time.monotonic() - started)
+        return capture is not None
 
     def _collect(self, *, wait: bool) -> None:
         if checkpoint := self._committer.collect(wait=wait):
             # 5. Tell the source.
-            self._ingest.source.committed(checkpoint.positions)
+            self._intake.committed(checkpoint.positions)
             self._schedule.committed(checkpoint.seconds)
-            self._vitals.uncommitted_since = self._captured_at if self._ingest.unsaved else None
+            self._vitals.uncommitted_since = self._schedule.last if self._intake.unsaved else None
+            self._losses = 0
             self._on_commit()
             log.info(
                 "checkpoint",
@@ -134,16 +154,35 @@ class IngestLoop:
             )
 
     def _finish(self) -> None:
-        ingest = self._ingest
+        intake = self._intake
         self._collect(wait=True)
-        if ingest.source.finished and ingest.only_bad:
-            raise ingest.misread_error()
+        intake.halt()
+        if intake.finished and intake.misreading:
+            raise HcdError(intake.misreading)
         # Even an empty input gets a checkpoint, so that it gets its empty tree.
-        if ingest.has_news or (ingest.source.finished and not self._writer.last.states):
-            self._checkpoint()
-            self._collect(wait=True)
-        kept = "All that was read is committed" if ingest.source.resumable else "The next run reads the rest again"
-        if not ingest.source.finished and self._plan.exceeded(counts := ingest.counts()):
+        self._checkpoint(even_if_idle=intake.finished and not self._writer.last.states)
+        self._collect(wait=True)
+        kept = "All that was read is committed" if intake.resumable else "The next run reads the rest again"
+        if not intake.finished and self._plan.exceeded(counts := intake.counts()):
             raise HcdError(f"{self._plan.advice(counts)}. {kept}")
-        if not ingest.source.resumable:
+        if not intake.resumable:
             raise HcdError(f"stopped where no checkpoint can be taken, such as inside a file. {kept}")
+
+    def _begin_again(self, loss: IntakeLost) -> None:
+        """From the last checkpoint. Taking the store over again instead could fence a successor."""
+        while True:
+            self._losses += 1
+            self._vitals.worker_restarts += 1
+            if self._stop or self._losses > _MOST_LOSSES_IN_A_ROW:
+                raise HcdError(f"{loss}. The last checkpoint is whole, and the next run reads on from it")
+            log.error("reading again from the last checkpoint", reason=str(loss))
+            self._vitals.report("ingest", str(loss))
+            with contextlib.suppress(IntakeLost):
+                self._collect(wait=True)
+            self._writer.forget_uploads()
+            time.sleep(backoff(self._losses, 5))
+            try:
+                self._intake = self._begin(self._writer.last)
+                return
+            except IntakeLost as again:
+                loss = again

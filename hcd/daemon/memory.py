@@ -9,6 +9,7 @@ from typing import Any
 from hcd.errors import InputError
 from hcd.settings import ROLES, SketchSettings
 from hcd.sketch.memory import budget, sketch_memory
+from hcd.tree.memory import tree_memory
 from hcd.units import show_size
 
 DEFAULT_MIN_EDGES = 4_000_000
@@ -39,14 +40,15 @@ class MemoryPlan:
         }
         if "build" in self.roles:
             loading = sketch.held + max(sketch.state, sketch.snapshot)
-            building = sketch.snapshot + 60 * pairs + 200 * vertices
+            building = sketch.snapshot + tree_memory(vertices, pairs)
             parts["tree builder"] = _BUILDER_PROCESS + tree + max(loading, building)
         if "serve" in self.roles:
             parts["server"] = _SERVER_LIBRARIES + 2 * tree
         return parts
 
     def peak(self, stats: Mapping[str, Any]) -> int:
-        return sum(self.parts(stats["vertices"], stats["stored_edges"], stats.get("id_bytes", 0)).values())
+        pairs = min(stats["stored_edges"], self.pairs(stats["vertices"]))  # workers' sketches merge into one budget
+        return sum(self.parts(stats["vertices"], pairs, stats.get("id_bytes", 0)).values())
 
     def exceeded(self, stats: Mapping[str, Any]) -> bool:
         return self.settings.memory is not None and self.peak(stats) > self.settings.memory

@@ -59,6 +59,8 @@ METRICS = (
     Declared("hcd_tree_staleness_ratio", "staleness", "Cost of recent arrivals in the tree before, over its own."),
     Declared("hcd_tree_churn_ratio", "churn", "Share of vertices that changed community in the newest tree."),
     Declared("hcd_tree_build_failures_total", "tree_failures", "Builds that crashed or failed, and were retried."),
+    Declared("hcd_worker_resident_bytes", "worker_resident", "Resident memory of each Ray worker.", ("worker",)),
+    Declared("hcd_worker_restarts_total", "worker_restarts", "Times that a lost Ray worker made all read again."),
     Declared("hcd_store_up", "store_up", "1 if the last look at the store succeeded."),
     Declared("hcd_ready", "ready", "1 if /readyz answers 200."),
 )
@@ -118,6 +120,7 @@ def _of_process(vitals: Vitals) -> dict[str, Any]:
         "memory_limit": vitals.memory_limit,
         "checkpoint_failures": vitals.checkpoint_failures,
         "rollbacks": vitals.rollbacks,
+        "worker_restarts": vitals.worker_restarts,
     }
 
 

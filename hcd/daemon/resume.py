@@ -1,13 +1,13 @@
 """Going on from a store's last checkpoint."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hcd.errors import InputError
 from hcd.settings import SketchSettings
 from hcd.sketch.sparsifier import Sparsifier
 from hcd.store.layout import Store
-from hcd.store.manifests import Checkpoint
+from hcd.store.manifests import Checkpoint, State
 from hcd.store.sketches import read_sketch
 
 
@@ -28,8 +28,8 @@ def _show(value: Any) -> str:
     return "not set" if value is None or value is False or value == "" else "set" if value is True else repr(value)
 
 
-def resumed_sketch(store: Store, checkpoint: Checkpoint, settings: SketchSettings, min_edges: int) -> Sparsifier:
+def resumed_sketch(store: Store, states: Sequence[State], settings: SketchSettings, min_edges: int) -> Sparsifier:
     budget = {"edges_per_vertex": settings.edges_per_vertex, "min_edges": min_edges}
-    if checkpoint.edges:
-        return read_sketch(store, checkpoint.states, **budget)
+    if states:
+        return read_sketch(store, states, **budget)
     return Sparsifier(**budget, **settings.meaning)

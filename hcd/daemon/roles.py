@@ -4,12 +4,14 @@ import contextlib
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import structlog
 
 from consumers.source import Source
 from hcd.daemon.clock import Stop
+from hcd.daemon.intake import Begin
 from hcd.daemon.memory import MemoryPlan
 from hcd.daemon.tree_supervisor import TreeSupervisor
 from hcd.daemon.vitals import Vitals
@@ -26,6 +28,7 @@ class Feed:
     open: Callable[[], Source]
     memory_bytes: int
     meaning: Mapping[str, Any] = field(default_factory=dict)  # the source's settings that a store must keep
+    split: Callable[[int], Sequence[Callable[[], Source]]] | None = None  # into disjoint shares, for so many workers
 
 
 def run_roles(
@@ -63,7 +66,8 @@ def run_roles(
 
             on_first_compile(lambda: log.warning("compiling the sketch for this machine, on the first run only"))
             with contextlib.closing(feed.open()) as source:
-                loop = IngestLoop(source, feed.meaning, pipeline, plan, vitals, stop, has_end=until_end)
+                begin = _on_ray(feed, pipeline, plan, stop)
+                loop = IngestLoop(source, feed.meaning, pipeline, plan, vitals, stop, has_end=until_end, begin=begin)
                 if not until_end:
                     wake_builder()  # the last run may have stopped before its last tree
                 loop.run(wake_builder)
@@ -75,3 +79,14 @@ def run_roles(
             return
         while not stop:
             time.sleep(0.05)
+
+
+def _on_ray(feed: Feed, pipeline: Pipeline, plan: MemoryPlan, stop: Stop) -> Begin | None:
+    if not (pipeline.ray.ray and feed.split):
+        return None
+    from hcd.distributed.connection import connect
+    from hcd.distributed.crew import Crew
+
+    shares = feed.split(pipeline.ray.workers)
+    connect(pipeline.ray.ray)
+    return partial(Crew, shares, pipeline, plan.min_edges, stop)

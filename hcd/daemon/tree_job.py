@@ -15,6 +15,7 @@ from hcd.store.manifests import Checkpoint, TreeFacts, TreeVersion
 from hcd.store.published import PublishedTree, read_tree
 from hcd.store.sketches import newest_sketch
 from hcd.store.trees import point_to_latest, publish, sweep_trees
+from hcd.tree.builder.build import Submit
 from hcd.tree.cluster import cluster
 from hcd.tree.cost import EdgeScorer
 from hcd.tree.dendrogram import Dendrogram
@@ -62,6 +63,13 @@ class TreeJob:
             self._warn(f"{damage}; building without it")
             return None
 
+    def _on_ray(self) -> Submit | None:
+        if not self._pipeline.ray.ray:
+            return None
+        from hcd.distributed.subtrees import spare_cpus
+
+        return spare_cpus(self._pipeline.ray.ray)
+
     def _build(self, number: int) -> TreeVersion:
         started = time.monotonic()
         first_unused = first_unused_id(next(self._store.trees.readable(), None), number)
@@ -73,7 +81,9 @@ class TreeJob:
         del sketch  # the builder needs its room
         warm = before and before.facts.settings == self._settings and not self._pipeline.tree.afresh
         seed = checkpoint.meaning["seed"]
-        tree = cluster(snapshot, **self._settings, seed=seed, previous=previous if warm else None)
+        tree = cluster(
+            snapshot, **self._settings, seed=seed, previous=previous if warm else None, submit=self._on_ray()
+        )
         cut_error = snapshot.cut_error
         del snapshot
         tables, next_community, changes = with_lasting_ids(tree, previous, first_unused)

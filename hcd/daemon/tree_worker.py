@@ -26,7 +26,7 @@ def _follow_parent(requests: queue.SimpleQueue[bytes]) -> None:
 
 
 def _yield_to_ingest() -> None:
-    os.nice(10)
+    os.nice(5)
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
 

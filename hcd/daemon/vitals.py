@@ -24,6 +24,7 @@ class Vitals:
     memory_planned: int | None = None
     checkpoint_failures: int = 0
     rollbacks: int = 0
+    worker_restarts: int = 0
     tree_failures: int = 0
     tree_worker_pid: int | None = None
     troubles: dict[str, str] = field(default_factory=dict)

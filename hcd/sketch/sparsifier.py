@@ -91,6 +91,10 @@ class Sparsifier:
         source, target = (np.array(self._ids.to_arrow(arrivals[end].copy())) for end in ("source", "target"))
         return source, target, arrivals["weight"].copy()
 
+    def vertex_keys(self) -> np.ndarray:
+        """An int64 for each vertex that depends on its id alone, for counting the vertices of several sketches."""
+        return self._ids.keys.copy()
+
     @property
     def nbytes(self) -> int:
         """The size of the sketch's arrays, with their spare room."""

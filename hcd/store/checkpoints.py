@@ -64,7 +64,7 @@ class CheckpointWriter:
                 self._go_back(damage)
                 damaged.add(self.last.origin)
             else:
-                self._rejects = self.last.rejects
+                self.forget_uploads()
                 return loaded
 
     def _newest_whole(self, damaged: set[int]) -> tuple[int, Checkpoint]:
@@ -102,6 +102,10 @@ class CheckpointWriter:
         self._reject_uploads += 1
         path = numbered(REJECTS, self.next_number, f"-{self.writer}-{self._reject_uploads}.msgpack")
         self._rejects = add_rejects(self.store.objects, path, self._rejects, rejects)
+
+    def forget_uploads(self) -> None:
+        """What was uploaded since the last commit will be read again."""
+        self._rejects = self.last.rejects
 
     def draft(self, **fields: Any) -> Checkpoint:
         """The next manifest. Positions and settings that `fields` leaves out carry over."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hcd.errors import InputError
 from hcd.kernels.graph import Graph, from_adjacency, from_edges
-from hcd.tree.builder.build import build
+from hcd.tree.builder.build import Submit, build
 from hcd.tree.builder.efforts import EFFORTS
 from hcd.tree.builder.previous import previous_paths
 from hcd.tree.dendrogram import Dendrogram
@@ -25,6 +25,7 @@ def cluster(
     seed: int = 0,
     previous: Dendrogram | None = None,
     threads: int | None = None,
+    submit: Submit | None = None,
 ) -> Dendrogram:
     """A binary tree over the vertices of `graph`, of low cost in the sense of Dasgupta (STOC 2016).
 
@@ -36,6 +37,7 @@ def cluster(
         seed: The same arguments give the same tree, whatever `threads` is.
         previous: An earlier tree, matched by ids. Its splits are kept where they are still good.
         threads: By default one for each core, up to four.
+        submit: Like an Executor's `submit`. Large subtrees are built through it, and the tree is the same.
 
     >>> path = np.eye(4, k=1)
     >>> cluster(path).cost
@@ -47,7 +49,9 @@ def cluster(
     if len(rows.indices) > 2 * MAX_EDGES:
         raise InputError(f"a tree takes at most {MAX_EDGES:,} edges, not {len(rows.indices) // 2:,}")
     paths = previous_paths(previous, ids, balance)
-    order, split_depth = build(rows, paths, balance, EFFORTS[effort], int(seed), int(threads or default_threads()))
+    order, split_depth = build(
+        rows, paths, balance, EFFORTS[effort], int(seed), int(threads or default_threads()), submit
+    )
     return describe(rows, ids, order, split_depth, exact=exact, balance=balance, previous=previous)
 
 

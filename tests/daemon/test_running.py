@@ -1,13 +1,10 @@
 """The daemon as a process, on real Kafka and a real S3 server."""
 
 import json
-import random
 import shutil
 import signal
 import subprocess
-from collections import Counter
 
-import msgpack
 import psutil
 import pytest
 from matplotlib.figure import Figure
@@ -15,38 +12,9 @@ from scipy.cluster import hierarchy
 
 import hcd
 from hcd.store.layout import Store
-from tests.support.command import Running, eventually, output, refusal, status, stored_pairs
+from tests.support.command import Running, eventually, output, refusal, stored_pairs
+from tests.support.ledger import Stream
 from tests.support.parts import missing
-
-
-class Stream:
-    """A topic, and the ledger of what was sent to it."""
-
-    def __init__(self, kafka, store):
-        self.topic, self.store = kafka.topic(partitions=3), store
-        self.rng, self.ledger, self.edges, self.bad = random.Random(0), Counter(), 0, 0
-        self.producer = self.topic.producer()
-        self.arguments = ["run", "--brokers", kafka.address, "--topic", self.topic.name, "--store", store]
-
-    def send(self):
-        edges = [(*self.rng.sample(range(200), 2), self.rng.randint(1, 9)) for _ in range(300)]
-        for source, target, weight in edges:
-            self.ledger[frozenset((str(source), str(target)))] += weight
-        self.topic.send([*map(msgpack.packb, edges), b"\xc1"], self.rng.randrange(3), self.producer)
-        self.edges, self.bad = self.edges + len(edges), self.bad + 1
-
-    def daemon(self, *more):
-        return Running(*self.arguments, "--listen", "127.0.0.1:0", "--checkpoint-every", "100ms", *more)
-
-    def send_until_committed(self, daemon):
-        self.send()
-        daemon.until(lambda: any(event["edges"] == self.edges for event in daemon.events("checkpoint")))
-
-    def finish_and_compare(self):
-        output(*self.arguments, "--listen", "off", "--until-end")
-        assert stored_pairs(self.store) == self.ledger
-        assert [status(self.store)[key] for key in ("edges", "rejected")] == [self.edges, self.bad]
-        assert hcd.load(self.store).manifest.facts.edges == self.edges
 
 
 def test_a_file_goes_through_kafka_to_a_tree_that_scipy_cuts_and_plots(kafka, tmp_path):

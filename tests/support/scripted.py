@@ -56,6 +56,9 @@ class ListSource:
     def progress(self):
         return Progress()
 
+    def close(self):
+        pass
+
 
 def random_records(seed, count, vertices=40, bad_share=0.05):
     rng = np.random.default_rng(seed)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from typing import NamedTuple
 
@@ -18,23 +19,29 @@ from hcd.tree.builder.schedule import Job, run
 from hcd.tree.builder.starts import inherit
 from hcd.tree.builder.subtree import Rules, build_subtree
 
+Subtree = tuple[np.ndarray, np.ndarray]
+Submit = Callable[..., Future[Subtree]]
+
 _LEAST_BALANCE = 1 / 32  # the search goes no lower: peeling one leaf at a time off a star takes quadratic time
 _WORTH_POLISHING = 0.03  # in a tree that costs less than this times leaves times weight, levels hardly interact
 _WORTH_CARE = 0.04  # the stake from which a cell gets the careful search
 _WORTH_A_THREAD = 50_000  # adjacency entries; fewer are split faster than they are handed over
+_WORTH_SENDING = 1000  # leaves of a subtree that repay a task on another machine
 _TRIFLE = 0.003  # a gain that is not worth changing the previous tree for, as a share of its dearest node's cost
 
 
 def build(
-    graph: Graph, paths: np.ndarray, balance: float, effort: Effort, seed: int, threads: int
+    graph: Graph, paths: np.ndarray, balance: float, effort: Effort, seed: int, threads: int, submit: Submit | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The vertex at each leaf position, and the depth of the node that parts each position from the next.
 
     `paths` holds each vertex's path in the previous tree, or 0, and is used up.
     """
-    builder = _Builder(graph, paths, max(balance, _LEAST_BALANCE), effort, seed)
+    builder = _Builder(graph, paths, max(balance, _LEAST_BALANCE), effort, seed, submit)
     if len(paths):
         run(builder.tree(), threads)
+    for start, subtree in builder.sent:
+        builder.graft(start, *subtree.result())
     return builder.order, builder.split_depth
 
 
@@ -51,11 +58,15 @@ class _Lineage(NamedTuple):
 
 
 class _Builder:
-    def __init__(self, graph: Graph, paths: np.ndarray, balance: float, effort: Effort, seed: int) -> None:
+    def __init__(
+        self, graph: Graph, paths: np.ndarray, balance: float, effort: Effort, seed: int, submit: Submit | None
+    ) -> None:
         n = len(paths)
         self.order, self.split_depth = np.empty(n, np.int32), np.empty(max(n - 1, 0), np.int32)
         self._graph, self._paths, self._balance = graph, paths, balance
         self._effort = effort.for_graph(n, len(graph.indices) // 2)
+        self._submit = submit
+        self.sent: list[tuple[int, Future[Subtree]]] = []
         self._warm = bool(paths.any())
         # Mixing in the graph makes each version of it challenge other splits than the last did.
         self._seed = hash((seed, zlib.crc32(graph.weights[::97].tobytes()), len(graph.indices)) if self._warm else seed)
@@ -119,8 +130,21 @@ class _Builder:
 
     def _finish(self, cell: Cell) -> None:
         effort, part, (start, depth, _) = self._effort, copy_part(cell.part), cell.place
-        stop = start + len(part.vertices)
         part.paths[:] = self._paths[part.vertices]
         rules = Rules(self._balance, effort.exact, effort.careful if cell.stake > _WORTH_CARE else effort.small)
         seed = hash((self._seed, start))
-        build_subtree(part, rules, depth, seed, self.order[start:stop], self.split_depth[start : stop - 1])
+        if self._submit and len(part.vertices) >= _WORTH_SENDING:
+            self.sent.append((start, self._submit(_grow, part, rules, depth, seed)))
+        else:
+            self.graft(start, *_grow(part, rules, depth, seed))
+
+    def graft(self, start: int, order: np.ndarray, split_depth: np.ndarray) -> None:
+        self.order[start : start + len(order)] = order
+        self.split_depth[start : start + len(split_depth)] = split_depth
+
+
+def _grow(part: Part, rules: Rules, depth: int, seed: int) -> Subtree:
+    """Depends on its arguments alone, so it may run on any machine."""
+    order, split_depth = np.empty(len(part.vertices), np.int32), np.empty(len(part.vertices) - 1, np.int32)
+    build_subtree(part, rules, depth, seed, order, split_depth)
+    return order, split_depth

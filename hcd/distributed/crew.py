@@ -1,0 +1,206 @@
+"""The workers as one Intake, so that the driver runs the same loop and commit as a single process."""
+
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import structlog
+
+from consumers.source import Positions, Progress, Source
+from hcd.daemon.clock import Stop
+from hcd.daemon.ingest import HeldRejects
+from hcd.daemon.intake import Capture
+from hcd.distributed.connection import ray, result_of
+from hcd.distributed.worker import Orders, Report, Share, Worker
+from hcd.errors import HcdError
+from hcd.settings import Pipeline
+from hcd.store.layout import Store
+from hcd.store.manifests import Checkpoint, State
+from hcd.store.objects import Objects
+
+_Actor = ray.remote(num_cpus=1, max_concurrency=2, scheduling_strategy="SPREAD")(Worker)
+_NOT_ADDITIVE = {"vertices": max, "id_bytes": max, "exact": all}
+_PATIENT_SECONDS = 20
+
+log = structlog.get_logger()
+
+
+@dataclass
+class _Member:
+    actor: Any
+    report: Report
+    turn: Any = None  # the call under way
+    share: Share | None = None  # its part of the checkpoint being gathered
+    committed: Positions | None = None  # not yet passed on
+
+
+class Crew(HeldRejects):
+    """An Intake. Workers upload their own states, but only the driver commits.
+
+    Shares are disjoint, so each worker may capture at a moment of its own, and none waits for another.
+    """
+
+    def __init__(
+        self,
+        shares: Sequence[Callable[[], Source]],
+        pipeline: Pipeline,
+        min_edges: int,
+        stop: Stop,
+        store: Store,
+        last: Checkpoint,
+    ) -> None:
+        super().__init__()
+        self._last, self._vertices = last, last.stats.get("vertices", 0)
+        self._gathering = self._halted = self.unsaved = False
+        pipeline = replace(pipeline, store=str(store.objects.folder or store.url))  # workers start elsewhere
+        actors = [_Actor.remote() for _ in shares]  # they end when the last reference to them does
+        calls = [
+            actor.begin.remote(share, pipeline, min_edges, last, index)
+            for index, (actor, share) in enumerate(zip(actors, shares, strict=True))
+        ]
+        _wait_for_start(calls, stop)
+        self._members = [_Member(actor, result_of(call)) for actor, call in zip(actors, calls, strict=True)]
+        for member in self._members:
+            self._take_in(member, member.report)
+        log.info("workers started", pids=[member.report.pid for member in self._members])
+
+    def step(self, timeout: float) -> bool:
+        self._give_turns()
+        members = {member.turn: member for member in self._members if member.turn}
+        done, _ = ray.wait(list(members), timeout=timeout) if members else ([], [])
+        if done:
+            done, _ = ray.wait(list(members), num_returns=len(members), timeout=0)
+        came = [self._take_in(members[call], result_of(call)) for call in done]
+        self._give_turns()
+        return any(came)
+
+    def _give_turns(self) -> None:
+        for member in self._members:
+            owes_share = self._gathering and member.share is None
+            if not member.turn and (owes_share or member.committed or not member.report.finished):
+                self._give_turn(member, capture=owes_share)
+
+    def _give_turn(self, member: _Member, *, capture: bool) -> None:
+        orders = Orders(not self._halted, capture, self._any_good, member.share is not None, member.committed)
+        member.turn, member.committed = member.actor.turn.remote(orders), None
+
+    def _take_in(self, member: _Member, report: Report) -> bool:
+        came = report.counts != member.report.counts
+        member.turn, member.share = None, report.share or member.share
+        member.report = report._replace(rejects=[], share=None)
+        self.hold(report.rejects)
+        self.unsaved |= came
+        for level, entry in report.logs:
+            getattr(log, level)(**entry, worker=self._members.index(member))
+        return came
+
+    def _finish_turns(self) -> None:
+        for member in self._members:
+            if member.turn:
+                self._take_in(member, result_of(member.turn))
+
+    def halt(self) -> None:
+        self._halted = True
+        self._finish_turns()
+
+    def capture(self, *, even_if_idle: bool = False) -> Capture | None:
+        """The first call asks the workers for their shares, and a later one finds them all there."""
+        has_news = any(member.report.has_news for member in self._members)
+        if self.misreading or not (self._gathering or even_if_idle or has_news):
+            return None
+        self._gathering = True
+        if self._halted:
+            for member in self._members:
+                self._give_turn(member, capture=True)
+            self._finish_turns()
+        shares = [member.share for member in self._members if member.share]
+        if len(shares) < len(self._members):
+            return None
+        self._gathering, self.unsaved = False, any(member.report.has_news for member in self._members)
+        for member in self._members:
+            member.share = None
+        self._vertices = len(reduce(np.union1d, (share.vertex_keys for share in shares)))
+        return Capture(
+            self._upload,
+            self.take_rejects(),
+            dict(ChainMap(*(dict(share.positions) for share in shares))),
+            _combined([share.stats for share in shares]) | {"vertices": self._vertices},
+            _total(self._last.rejected, [share.rejected for share in shares]),
+            _total(self._last.ignored, [share.ignored for share in shares]),
+            min(share.bad_streak for share in shares),
+        )
+
+    def _upload(self, _objects: Objects, number: int, _writer: str) -> list[State]:
+        calls = [member.actor.upload.remote(number) for member in self._members]
+        ray.wait(calls, num_returns=len(calls))  # so that none is still under way if this is repeated
+        return [state for call in calls for state in result_of(call)]
+
+    def committed(self, positions: Positions) -> None:
+        for member in self._members:
+            member.committed = positions
+
+    def counts(self) -> dict[str, Any]:
+        reports = [member.report for member in self._members]
+        counts = _combined([report.counts for report in reports])
+        return counts | {
+            "vertices": max(counts["vertices"], self._vertices),
+            "rejected": _total(self._last.rejected, [report.counts["rejected"] for report in reports]),
+            "ignored": _total(self._last.ignored, [report.counts["ignored"] for report in reports]),
+            "worker_resident": {(str(index),): report.resident_bytes for index, report in enumerate(reports)},
+        }
+
+    def progress(self) -> Progress:
+        each = [member.report.progress for member in self._members]
+        shares_done = [one.share_done for one in each if one.share_done is not None]
+        return Progress(
+            {partition: lag for one in each for partition, lag in one.lag.items()},
+            sum(shares_done) / len(each) if len(shares_done) == len(each) else None,
+            max(one.seconds_since_contact for one in each),
+            next((one.trouble for one in each if one.trouble), None),
+        )
+
+    @property
+    def _any_good(self) -> bool:
+        return any(member.report.any_good for member in self._members)
+
+    @property
+    def misreading(self) -> str | None:
+        return None if self._any_good else next(filter(None, (m.report.misreading for m in self._members)), None)
+
+    @property
+    def finished(self) -> bool:
+        return all(member.report.finished for member in self._members)
+
+    @property
+    def resumable(self) -> bool:
+        return all(member.report.resumable for member in self._members)
+
+    def close(self) -> None:
+        calls = [member.actor.close.remote(member.committed) for member in self._members if not member.turn]
+        if calls:
+            ray.wait(calls, num_returns=len(calls), timeout=5)
+        for member in self._members:
+            ray.kill(member.actor)
+
+
+def _wait_for_start(calls: list[Any], stop: Stop) -> None:
+    seconds = 0
+    while waiting := ray.wait(calls, num_returns=len(calls), timeout=1)[1]:
+        seconds += 1
+        if stop:
+            raise HcdError("stopped before the workers had started")
+        if seconds % _PATIENT_SECONDS == 0:
+            cpus = ray.cluster_resources().get("CPU", 0)
+            log.warning("waiting for workers: each needs a free CPU", waiting=len(waiting), cpus_in_cluster=cpus)
+
+
+def _combined(stats: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    return {name: _NOT_ADDITIVE.get(name, sum)([one[name] for one in stats]) for name in stats[0]}  # type: ignore[operator]
+
+
+def _total(resumed: int, counts: Sequence[int]) -> int:
+    """Every worker counts on from the checkpoint's figure."""
+    return resumed + sum(count - resumed for count in counts)

@@ -1,0 +1,106 @@
+"""hcd on a Ray cluster of two nodes."""
+
+import gzip
+import random
+import subprocess
+import sys
+from collections import Counter
+
+import psutil
+from confluent_kafka.admin import NewPartitions
+
+import hcd
+from consumers.fields import Fields
+from consumers.files.shares import deal
+from hcd.store.layout import Store
+from tests.support.command import eventually, output, refusal, status, stored_pairs
+from tests.support.kafka import wait_for
+from tests.support.ledger import Stream
+
+
+def workers(daemon):
+    """Those of the newest crew, by the process ids that the daemon logged."""
+    return [psutil.Process(pid) for pid in daemon.events("workers started")[-1]["pids"]]
+
+
+def test_kills_new_partitions_and_other_worker_counts_count_each_edge_once(kafka, on_ray, tmp_path):
+    stream = Stream(kafka, tmp_path)
+    stream.send()
+    stream.finish_and_compare()  # a single process first
+    with stream.daemon("--workers", 2, env=on_ray) as daemon:
+        stream.send_until_committed(daemon)
+        assert len(Store(tmp_path).checkpoints.newest().states) == 2
+        stream.send()
+        workers(daemon)[1].kill()
+        stream.send_until_committed(daemon)
+        wait_for(kafka.admin.create_partitions([NewPartitions(stream.topic.name, 5)]))
+        kafka.wait_for_leaders(stream.topic.name, 5)
+        stream.partitions, stream.producer = 5, stream.topic.producer()
+        stream.send_until_committed(daemon)
+        daemon.until(lambda: daemon.get("/metrics")[1].count("hcd_kafka_lag_messages{") == 5)
+        metrics = daemon.metrics()
+        assert (metrics["hcd_edges_accepted_total"], metrics["hcd_worker_restarts_total"]) == (stream.edges, 1)
+        orphans = workers(daemon)
+        stream.send()
+    eventually(lambda: not any(worker.is_running() for worker in orphans))  # the driver was killed
+    with stream.daemon("--workers", 3, env=on_ray) as daemon:
+        stream.send_until_committed(daemon)
+        stream.send()
+        daemon.until(lambda: daemon.metrics()["hcd_edges_accepted_total"] == stream.edges)
+        assert daemon.stop() == 0
+    assert status(tmp_path)["edges"] == stream.edges
+    stream.send()
+    stream.finish_and_compare("--workers", 2, env=on_ray)
+    stream.send()
+    stream.finish_and_compare()
+
+
+def test_a_backfill_counts_each_file_once_and_a_daemon_goes_on_from_it(mock_kafka, on_ray, tmp_path):
+    rng, ledger, store = random.Random(1), Counter(), tmp_path / "store"
+    for number in range(4):
+        edges = [rng.sample(range(200), 2) for _ in range(2000)]
+        ledger.update(frozenset(map(str, edge)) for edge in edges)
+        (tmp_path / f"{number}.csv").write_text("source,target\n" + "".join(f"{u},{v}\n" for u, v in edges) + ",\n7,\n")
+    (tmp_path / "copy.csv").write_bytes(gzip.compress((tmp_path / "0.csv").read_bytes()))
+    names = sorted(path.name for path in tmp_path.glob("*.csv"))
+    assert "line 2003" in refusal("build", *names, "--store", "store", cwd=tmp_path, env=on_ray)
+    output("build", *names, "--store", "store", "--skip-bad", "--checkpoint-every", "0s", cwd=tmp_path, env=on_ray)
+    assert stored_pairs(store) == ledger
+    assert (status(store)["rejected"], len(hcd.load(store))) == (4, 200)
+
+    stream = Stream(mock_kafka, store, partitions=1)
+    stream.send()  # as if the files held these
+    stream.ledger, stream.edges, stream.bad = ledger, 8000, 4
+    stream.send()
+    stream.finish_and_compare("--start", 101)
+
+
+def test_files_that_may_share_rows_go_to_one_worker(tmp_path):
+    rows = [f"{i} {i + 1}\n" for i in range(3000)]
+    texts = {"a": rows, "a-earlier": rows[:2], "b": rows[1:], "c": rows[2:], "header": []}
+    for name, text in texts.items():
+        (tmp_path / name).write_text("source target\n" + "".join(text))
+    shares = deal([str(tmp_path / name) for name in texts], 3, Fields(), None)
+    assert [[path.rpartition("/")[2] for path in share] for share in shares] == [["a", "a-earlier"], ["b"], ["c"]]
+
+
+def test_a_wrong_address_and_a_pipe_are_refused_before_the_store_is_touched(on_ray, tmp_path):
+    (tmp_path / "edges.txt").write_text("1 2\n")
+    build = ["build", tmp_path / "edges.txt", "--store", tmp_path / "store"]
+    assert "cannot reach Ray" in refusal(*build, "--ray", "127.0.0.1:1", env=on_ray)
+    assert "HOST:PORT" in refusal(*build, "--ray", "local", env=on_ray)
+    assert "cannot be shared" in refusal(*build, "-", input="", env=on_ray)
+    assert not any(tmp_path.glob("store/checkpoints/*"))
+
+
+def test_subtrees_built_as_tasks_give_the_same_tree(on_ray):
+    program = """
+import os, numpy as np, hcd
+from hcd.distributed.subtrees import spare_cpus
+sketch, submit, tasks = hcd.Sparsifier(), spare_cpus(os.environ["HCD_RAY"]), []
+sketch.update(*np.random.default_rng(0).integers(60_000, size=(2, 100_000)))
+remote = hcd.cluster(sketch, effort="fast", submit=lambda *task: tasks.append(task) or submit(*task))
+print(len(tasks), np.array_equal(remote.linkage, hcd.cluster(sketch, effort="fast").linkage))
+"""
+    tasks, same = subprocess.check_output([sys.executable, "-c", program], env=on_ray, text=True).split()
+    assert (int(tasks) > 10, same) == (True, "True")
