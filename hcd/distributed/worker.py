@@ -67,7 +67,7 @@ class Worker:
         # A name of its own, so that a worker that was given up for dead cannot overwrite its successor's upload.
         self._name = new_writer()
 
-    def _keep_for_driver(self, _logger: Any, level: str, entry: dict[str, Any]) -> Any:
+    def _keep_for_driver(self, _logger: Any, level: str, entry: Any) -> Any:
         self._logs.append((level, entry))
         raise structlog.DropEvent
 
@@ -101,8 +101,8 @@ class Worker:
 
     def _keep(self, capture: Capture) -> Share:
         self._capture = capture
-        _, _, *covered = capture
-        return Share(*covered, self._ingest.sketch.vertex_keys())  # type: ignore[call-arg]
+        counts = capture.rejected, capture.ignored, capture.bad_streak
+        return Share(capture.positions, capture.stats, *counts, self._ingest.sketch.vertex_keys())
 
     def upload(self, number: int) -> list[State]:
         return self._capture.upload(self._store.objects, number, self._name)
