@@ -10,9 +10,10 @@ ENV NUMBA_CPU_NAME=${CPU} \
 
 FROM base AS build
 WORKDIR /src
+ARG EXTRAS=avro
 COPY . .
 RUN python -m venv --without-pip /opt/hcd/venv \
-    && python -m pip --python /opt/hcd/venv install --no-cache-dir '.[avro]' \
+    && python -m pip --python /opt/hcd/venv install --no-cache-dir ".[${EXTRAS}]" \
     && rm -r /opt/hcd/venv/lib/*/site-packages/pyarrow/include /opt/hcd/venv/lib/*/site-packages/pyarrow/*flight* \
     && find /opt/hcd/venv/lib/*/site-packages/numba /opt/hcd/venv/lib/*/site-packages/pyarrow \
         /opt/hcd/venv/lib/*/site-packages/scipy -type d -name tests -prune -exec rm -r {} +

@@ -26,9 +26,12 @@ class Declared(NamedTuple):
 
 
 METRICS = (
-    Declared("hcd_edges_accepted_total", "edges", "Edges counted in the sketch, over the life of the store."),
-    Declared("hcd_edges_ignored_total", "ignored", "Edges left out because one end is an ignored id."),
-    Declared("hcd_messages_rejected_total", "rejected", "Bad messages and rows, each rejected whole."),
+    Declared(
+        "hcd_edges_accepted_total", "committed_edges", "Edges in the newest checkpoint, over the life of the store."
+    ),
+    Declared("hcd_edges_uncommitted", "uncommitted", "Edges read since the newest checkpoint."),
+    Declared("hcd_edges_ignored_total", "committed_ignored", "Edges left out because one end is an ignored id."),
+    Declared("hcd_messages_rejected_total", "committed_rejected", "Bad messages and rows, each rejected whole."),
     Declared("hcd_kafka_lag_messages", "lag", "Offsets not yet read.", ("topic", "partition")),
     Declared("hcd_kafka_last_contact_age_seconds", "contact", "Time since a broker last answered."),
     Declared("hcd_sketch_vertices", "vertices", "Vertices in the sketch."),
@@ -71,6 +74,12 @@ def readings(vitals: Vitals, watch: StoreWatch) -> dict[str, Any]:
     checkpoint, tree = watch.checkpoint, watch.tree
     values = (_of_checkpoint(checkpoint) if checkpoint else {}) | (_of_tree(tree, checkpoint) if tree else {})
     values |= _of_process(vitals) | {"store_up": watch.reachable}
+    if checkpoint:
+        # Counters follow the commits: what is only in memory steps back at a kill, which reads as a reset.
+        for name in ("edges", "ignored", "rejected"):
+            values[f"committed_{name}"] = getattr(checkpoint, name)
+        if vitals.counts:
+            values["uncommitted"] = max(values["edges"] - checkpoint.edges, 0)
     if values.get("stored_edges"):
         values["compression"] = values["edges"] / values["stored_edges"]
     return values

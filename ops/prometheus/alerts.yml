@@ -3,7 +3,7 @@
 groups:
   - name: hcd
     rules:
-      # The counts last as long as the store, and step back to the last checkpoint after a kill. rate() would take
+      # The counts last as long as the store, and step back if a checkpoint is damaged. increase() would take
       # that for a reset to zero, and show all the edges ever read as new.
       - record: job:hcd_edges_accepted:delta10m
         expr: max by (job) (clamp_min(delta(hcd_edges_accepted_total[10m]), 0))
@@ -85,6 +85,7 @@ groups:
         expr: >-
           job:hcd_kafka_lag_messages:sum > 0 and job:hcd_edges_accepted:delta10m
           + job:hcd_edges_ignored:delta10m + job:hcd_messages_rejected:delta10m == 0
+          unless max by (job) (delta(hcd_edges_uncommitted[10m])) > 0
         for: 10m
         labels: {severity: critical}
         annotations:

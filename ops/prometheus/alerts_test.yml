@@ -202,7 +202,7 @@ tests:
       - {eval_time: 14m, expr: *firing, exp_samples: []}
       - {eval_time: 17m, expr: *firing, exp_samples: [{labels: '{alertname="HcdRejectingMessages"}', value: 1}]}
 
-  - name: each kill takes the counts back a little
+  - name: each rollback takes the counts back a little
     interval: 1m
     input_series:
       - *up

@@ -105,13 +105,13 @@ class Topic:
         with tempfile.TemporaryDirectory() as store:
             where = ["--brokers", self.brokers, "--topic", self.name, "--store", store, "--listen", "127.0.0.1:0"]
             with Running("run", *where, *options) as daemon:
-                daemon.until(lambda: daemon.metrics()["hcd_edges_accepted_total"])
+                daemon.until(lambda: daemon.metrics()["edges_read"])
                 while True:
                     began = time.perf_counter()
                     daemon.get("/healthz")
                     between, metrics = time.perf_counter(), daemon.metrics()
                     slowest_answer = max(slowest_answer, between - began, time.perf_counter() - between)
-                    if not curve.note(metrics["hcd_edges_accepted_total"]):
+                    if not curve.note(metrics["edges_read"]):
                         return curve, slowest_answer, metrics
                     time.sleep(0.25)
 

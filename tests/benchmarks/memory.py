@@ -22,28 +22,29 @@ from tests.support.command import Running, output, status
 from tests.support.graphs import nested_edges
 
 ID_LENGTH = 16
-# name: vertices, arrivals, whether ids are text
+# name: vertices, arrivals, whether ids are text, and the levels of a planted hierarchy
 CASES = {
-    "small": (2_000, 3_000_000, False),
-    "dense": (20_000, 40_000_000, False),
-    "wide": (250_000, 40_000_000, False),
-    "sparse": (1_000_000, 3_000_000, True),
-    "million": (1_000_000, 80_000_000, False),
+    "small": (2_000, 3_000_000, False, 6),
+    "dense": (20_000, 40_000_000, False, 6),
+    "random": (100_000, 10_000_000, False, 0),
+    "wide": (250_000, 40_000_000, False, 6),
+    "sparse": (1_000_000, 3_000_000, True, 6),
+    "million": (1_000_000, 80_000_000, False, 6),
 }
 
 
-def stream(vertices, arrivals, text):
+def stream(vertices, arrivals, text, levels):
     for seed in range(arrivals // PIECE):
-        ends = nested_edges(vertices, PIECE, seed)
+        ends = nested_edges(vertices, PIECE, seed, levels)
         if text:
             ends = [pc.utf8_lpad(pa.array(end).cast(pa.string()), ID_LENGTH, "u") for end in ends]
         yield EdgeBatch(*ends, None, None, PIECE)
 
 
 def peak_of(topic, store):
-    """Resident bytes, summed over the daemon's processes, until the whole stream is in a tree that is being served."""
+    """Resident bytes of the main process, the builder and both, until a tree of the whole stream is served."""
     where = ["--brokers", topic.brokers, "--topic", topic.name, "--store", store, "--listen", "127.0.0.1:0"]
-    peak, served_since = 0, np.inf
+    peak, served_since = np.zeros(3), np.inf
     with Running("run", *where, "--checkpoint-every", "5s") as daemon:
         main = psutil.Process(daemon.process.pid)
         while time.monotonic() < served_since + 2:
@@ -51,25 +52,26 @@ def peak_of(topic, store):
             family = [main, *main.children()]
             for _ in range(20):
                 with contextlib.suppress(psutil.Error):
-                    peak = max(peak, sum(process.memory_info().rss for process in family))
+                    ingest, *others = (process.memory_info().rss for process in family)
+                    peak = np.maximum(peak, [ingest, sum(others), ingest + sum(others)])
                 time.sleep(0.01)
             if (tree := Store(store).trees.newest()) and tree.facts.edges == topic.edges:
                 served_since = min(served_since, time.monotonic())
     return peak
 
 
-def row(brokers, vertices, arrivals, text):
-    edges = stream(vertices, arrivals, text)
+def row(brokers, vertices, arrivals, text, levels):
+    edges = stream(vertices, arrivals, text, levels)
     with (
         Topic(brokers, edges, lambda piece: encode(piece, "msgpack", 5000)) as topic,
         tempfile.TemporaryDirectory() as store,
     ):
-        peak, facts = peak_of(topic, store), status(store)
+        (*parts, peak), facts = peak_of(topic, store), status(store)
     size = ["--vertices", facts["vertices"], "--id-length", ID_LENGTH * text]
     size += ["--pairs", facts["stored_edges"]] * facts["exact"]
     predicted = json.loads(output("estimate", *size, "--json"))["peak_bytes"]
     graph = f"{vertices:,}{' text ids' * text} | {arrivals:,} | {'exact' if facts['exact'] else 'sampled'}"
-    return f"| {graph} | {show_size(peak)} | {show_size(predicted)} | {predicted / peak - 1:+.0%} |"
+    return f"| {graph} | {' | '.join(map(show_size, [*parts, peak, predicted]))} | {predicted / peak - 1:+.0%} |"
 
 
 def main():
@@ -81,7 +83,11 @@ def main():
         broker = Broker(Path(folder), free_port())
         try:
             broker.start()
-            print("| Vertices | Edges | Sketch | Peak | Estimate | Error |\n" + "| --- " * 6 + "|")
+            print(
+                "| Vertices | Edges | Sketch | Main | Builder | Both at once | Estimate | Error |\n"
+                + "| --- " * 8
+                + "|"
+            )
             for name in names:
                 print(row(broker.address, *CASES[name]), flush=True)
         finally:

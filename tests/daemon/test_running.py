@@ -79,7 +79,7 @@ def test_through_an_s3_outage_the_daemon_is_unready_and_loses_nothing(mock_kafka
             stream.send()
             daemon.until(lambda: "checkpoints" in daemon.get("/readyz")[1])
             stream.send()
-            daemon.until(lambda: daemon.metrics()["hcd_edges_accepted_total"] == stream.edges)
+            daemon.until(lambda: daemon.metrics()["edges_read"] == stream.edges)
             assert (daemon.get("/readyz")[0], daemon.get("/healthz")[0]) == (503, 200)
         finally:
             s3_server.start()
@@ -94,7 +94,8 @@ def test_sigterm_takes_a_last_checkpoint(mock_kafka, tmp_path):
     with stream.daemon("--checkpoint-every", "1h") as daemon:
         stream.send_until_committed(daemon)  # the first does not wait for the interval
         stream.send()
-        daemon.until(lambda: daemon.metrics()["hcd_edges_accepted_total"] == stream.edges)
+        daemon.until(lambda: daemon.metrics()["edges_read"] == stream.edges)
+        assert daemon.metrics()["hcd_edges_accepted_total"] <= Store(tmp_path).checkpoints.newest().edges
         assert daemon.stop() == 0
     assert stored_pairs(tmp_path) == stream.ledger
 
@@ -132,7 +133,7 @@ def test_each_role_runs_alone_and_its_metrics_pass_promtool(mock_kafka, tmp_path
             for process in (ingest, server):
                 text = process.get("/metrics")[1]
                 subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
-                assert process.metrics()["hcd_edges_accepted_total"] == 300
+                assert process.metrics()["edges_read"] == 300
                 assert ("hcd_kafka_lag_messages{" in text) == (process is ingest)
             assert not ingest.children()
         assert server.get("/readyz")[0] == 200

@@ -39,14 +39,14 @@ def test_kills_new_partitions_and_other_worker_counts_count_each_edge_once(kafka
         stream.send_until_committed(daemon)
         daemon.until(lambda: daemon.get("/metrics")[1].count("hcd_kafka_lag_messages{") == 5)
         metrics = daemon.metrics()
-        assert (metrics["hcd_edges_accepted_total"], metrics["hcd_worker_restarts_total"]) == (stream.edges, 1)
+        assert (metrics["edges_read"], metrics["hcd_worker_restarts_total"]) == (stream.edges, 1)
         orphans = workers(daemon)
         stream.send()
     eventually(lambda: not any(worker.is_running() for worker in orphans))  # the driver was killed
     with stream.daemon("--workers", 3, env=on_ray) as daemon:
         stream.send_until_committed(daemon)
         stream.send()
-        daemon.until(lambda: daemon.metrics()["hcd_edges_accepted_total"] == stream.edges)
+        daemon.until(lambda: daemon.metrics()["edges_read"] == stream.edges)
         assert daemon.stop() == 0
     assert status(tmp_path)["edges"] == stream.edges
     stream.send()

@@ -105,11 +105,12 @@ class Running:
             return error.code, error.read().decode()
 
     def metrics(self):
-        """Each metric's sum over its labels."""
+        """Each metric's sum over its labels, and the edges read, committed or not."""
         totals = Counter()
         for family in text_string_to_metric_families(self.get("/metrics")[1]):
             for sample in family.samples:
                 totals[sample.name] += sample.value
+        totals["edges_read"] = totals["hcd_edges_accepted_total"] + totals["hcd_edges_uncommitted"]
         return totals
 
     def children(self):
