@@ -1,33 +1,56 @@
 import sys
 from typing import Annotated
 
-from hcd.cli.options import Version
+from hcd.cli.options import At, Version
 from hcd.errors import InputError
 from hcd.settings import Option, StoreUrl, one_of
 
-_FORMATS = ("edges", "linkage", "newick")
+_FORMATS = ("membership", "parquet", "json", "svg", "newick", "linkage", "edges")
 
 
 def export(
     store: StoreUrl,
-    export_format: Annotated[str, Option("What to write.", "|".join(_FORMATS), one_of(*_FORMATS), flag="--format")],
+    export_format: Annotated[
+        str,
+        Option(
+            "What to write. Parquet is the membership table.", "|".join(_FORMATS), one_of(*_FORMATS), flag="--format"
+        ),
+    ],
     tree_version: Version = None,
+    at: At = None,
     verbatim: Annotated[bool, Option("Put no ' before an id that a spreadsheet would run as a formula.")] = False,
 ) -> None:
-    """Write the last checkpoint's graph, or a tree, to standard output."""
+    """Write a tree, its communities or the last checkpoint's graph to standard output."""
+    import pyarrow.parquet as pq
+
     from hcd.export import tables
+    from hcd.export.json import json_chunks
+    from hcd.export.svg import svg
     from hcd.store.published import load
     from hcd.tree.newick import newick
 
     output = sys.stdout.buffer
     if export_format == "edges":
-        if tree_version:
-            raise InputError("--version picks a tree; edges always come from the last checkpoint")
+        if tree_version or at:
+            raise InputError("--version and --at pick a tree; edges always come from the last checkpoint")
         from hcd.store.layout import Store
         from hcd.store.sketches import newest_sketch
 
         tables.write_csv(tables.edge_tables(newest_sketch(Store(store))[1].snapshot()), output, verbatim=verbatim)
-    elif export_format == "linkage":
-        tables.write_csv([tables.linkage_table(load(store, tree_version))], output, verbatim=verbatim)
-    else:
-        output.writelines(piece.encode() for piece in newick(load(store, tree_version)))
+        return
+    if export_format == "parquet" and output.isatty():
+        raise InputError("Parquet is binary: send it to a file, as in `> membership.parquet`")
+    tree = load(store, tree_version, at)
+    match export_format:
+        case "membership":
+            tables.write_csv([tables.membership_table(tree)], output, verbatim=verbatim)
+        case "parquet":
+            pq.write_table(tables.membership_table(tree), output, compression="zstd")
+        case "json":
+            output.writelines(json_chunks(tree))
+        case "svg":
+            output.write(svg(tree).encode())
+        case "newick":
+            output.writelines(piece.encode() for piece in newick(tree))
+        case "linkage":
+            tables.write_csv([tables.linkage_table(tree)], output, verbatim=verbatim)

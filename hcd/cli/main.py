@@ -6,7 +6,24 @@ import sys
 import typer
 
 from consumers.source import SourceError
-from hcd.cli import build, compile, cost, demo, estimate, export, peek, produce, rejects, run, serve, status, verify
+from hcd.cli import (
+    build,
+    compile,
+    cost,
+    demo,
+    diff,
+    estimate,
+    export,
+    peek,
+    produce,
+    query,
+    rejects,
+    run,
+    serve,
+    status,
+    verify,
+    versions,
+)
 from hcd.cli.declare import command
 from hcd.errors import HcdError
 
@@ -18,6 +35,8 @@ _COMMANDS = (
     peek.peek,
     serve.serve,
     status.status,
+    versions.versions,
+    diff.diff,
     export.export,
     cost.cost,
     rejects.rejects,
@@ -37,6 +56,10 @@ app = typer.Typer(
 )
 for function in _COMMANDS:
     app.command()(command(function))
+queries = typer.Typer(help="Ask a tree where a vertex sits, who is with it, and which groups are tightest.")
+for question in query.QUERIES:
+    queries.command()(command(question))
+app.add_typer(queries, name="query", no_args_is_help=True)
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ Header = Annotated[
 ]
 Json = Annotated[bool, Option("Print JSON.", flag="--json")]
 Version = Annotated[int | None, Option("A tree's version.", "N", whole_number(1), "the newest", "--version")]
+At = Annotated[str | None, Option("In place of --version: an ISO time, or an age such as 24h.", "WHEN")]
 
 
 @dataclass(frozen=True)

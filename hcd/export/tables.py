@@ -25,6 +25,13 @@ def edge_tables(snapshot: "Snapshot") -> Iterator[pa.Table]:
         yield pa.table({"source": source, "target": target, "weight": snapshot.weight[rows]})
 
 
+def membership_table(tree: Dendrogram) -> pa.Table:
+    """A row per vertex, by community and then the heaviest first."""
+    community, weight = tree.communities(), tree.nodes.leaving[: len(tree)]
+    table = pa.table({"id": tree.arrow_ids, "community": community, "weight": weight})
+    return table.take(np.lexsort((-weight, community)))
+
+
 def linkage_table(tree: Dendrogram) -> pa.Table:
     """SciPy's four columns, then the id of each child that is a leaf."""
     left, right, height, size = tree.linkage.astype(np.int64).T

@@ -55,8 +55,7 @@ class VertexQueries(IndexedTree):
         """The vertices whose ids start with `prefix`, in any letter case: that very id, then the heaviest first."""
         import pyarrow.compute as pc
 
-        prefix = str(prefix)
-        matches = pc.starts_with(self.arrow_ids.cast(pa.large_string()), prefix, ignore_case=True)
+        matches = pc.starts_with(self.arrow_ids.cast(pa.large_string()), str(prefix), ignore_case=True)
         leaves = self._leaf_by_rank[matches.to_numpy(zero_copy_only=False)[self._leaf_by_rank]]
         if (same := self.lookup.leaf(prefix)) >= 0:
             leaves = np.append(same, leaves[leaves != same])

@@ -59,6 +59,12 @@ class Dendrogram:
     def __repr__(self) -> str:
         return f"<Dendrogram of {len(self):,} leaves, depth {self.depth}>"
 
+    def _repr_svg_(self) -> str:
+        """What a notebook shows."""
+        from hcd.export.svg import svg
+
+        return svg(self)
+
     def __getstate__(self) -> dict[str, Any]:
         return {"contents": self.contents, "exact": self.exact, "balance": self.balance}
 
@@ -151,8 +157,9 @@ class Dendrogram:
     def communities(self, count: int | None = None) -> np.ndarray:
         """A label per entry of `ids`: natural groups of any sizes, the largest first. Each is connected.
 
-        Their number is chosen from the graph, and labels are then rows of `community_table`. A `count` joins the
-        closest of them, or parts them where they are weakest, until there are exactly that many.
+        Their number is chosen from the graph, and labels are then the `community` column of `community_table`: its
+        row numbers in a new tree, and lasting ids in a published one. A `count` joins the closest of them, or parts
+        them where they are weakest, until there are exactly that many.
         """
         if count is None:
             return self.nodes.community[: len(self)].copy()
