@@ -5,7 +5,7 @@ import typer
 
 from hcd.cli.foreground import foreground
 from hcd.cli.options import FieldOptions, Header
-from hcd.settings import Option, Pipeline, ServerSettings
+from hcd.settings import Option, Pipeline, Retention, ServerSettings
 
 
 def demo(
@@ -15,10 +15,11 @@ def demo(
     header: Header = None,
     until_end: Annotated[bool, Option("Stop once the first clusters are shown.")] = False,
 ) -> None:
-    """Stream a graph through an embedded broker and the daemon, and show its clusters."""
+    """Stream a graph through an embedded broker and the daemon, and show its clusters in a browser."""
     from consumers.files.reader import read_edges
     from hcd.demo.show import Demo
 
     edges = read_edges([file], reading.fields(), header) if file else None
     with tempfile.TemporaryDirectory(prefix="hcd-demo-") as store, foreground(quiet=True) as (vitals, stop):
-        Demo(edges, vitals, stop, until_end=until_end).run(Pipeline(store, checkpoint_every=3), server.if_on())
+        pipeline = Pipeline(store, retention=Retention(keep_trees=100), checkpoint_every=3)  # five minutes of versions
+        Demo(edges, vitals, stop, until_end=until_end).run(pipeline, server.if_on())

@@ -15,7 +15,7 @@ from consumers.source import EdgeBatch
 from hcd.daemon.clock import Stop
 from hcd.daemon.roles import Feed, run_roles
 from hcd.daemon.vitals import Vitals
-from hcd.demo.shop import purchases
+from hcd.demo.shop import OPENING_BATCHES, purchases
 from hcd.errors import InputError
 from hcd.query.text import community_lines
 from hcd.settings import ROLES, Pipeline, ServerSettings
@@ -23,7 +23,7 @@ from hcd.store.layout import Store
 from hcd.store.published import PublishedTree, read_tree
 
 _TOPIC, _PARTITIONS = "edges", 16
-_OPENING_BATCHES, _BATCH = 60, 1000
+_BATCH = 1000
 # The embedded broker keeps only 5 MiB a partition, so the stream stays this close to the daemon.
 _MOST_UNREAD = 20_000
 _SHOWN_COMMUNITIES = 12
@@ -55,7 +55,7 @@ class Demo:
 
     def _narrate(self, topic: TopicSettings, store: Store) -> None:
         shop = purchases(_BATCH)
-        produce(self._paced(self._edges or itertools.islice(shop, _OPENING_BATCHES), 0), topic, 50)
+        produce(self._paced(self._edges or itertools.islice(shop, OPENING_BATCHES), 0), topic, 50)
         if not (self._sent or self._stop):
             raise InputError("the file holds no edges")
         while not self._stop:
@@ -65,9 +65,10 @@ class Demo:
                 break
             time.sleep(0.1)
         if self._vitals.address and not self._stop:
-            print(f"\nServer  {self._vitals.address}", flush=True)
+            print(f"\nViewer  {self._vitals.address}", flush=True)
         if not (self._until_end or self._stop):
-            print(f"Try     hcd status --store {store.url}\nCtrl-C stops the demo.", flush=True)
+            coming = "" if self._edges else "Soon    a ring of gift cards, then an aisle of telescopes\n"
+            print(f"{coming}Try     hcd status --store {store.url}\nCtrl-C stops the demo.", flush=True)
             if not self._edges:
                 produce(self._paced(shop, 0.5), topic)
 

@@ -12,6 +12,7 @@ from hcd.serve.api import Api, documented
 from hcd.serve.guard import API, Access, Guard
 from hcd.serve.live import Live, live
 from hcd.serve.shelf import Shelf
+from hcd.serve.viewer.routes import add_viewer
 
 _ABOUT = (
     "Read-only answers from the trees of a store. Vertex ids are always strings. A community's id lasts across "
@@ -53,5 +54,7 @@ def create_app(vitals: Vitals, watch: StoreWatch, shelf: Shelf | None, access: A
         async def live_figures() -> Response:
             """Edges, lag, and the sketch and memory against their budgets."""
             return respond(live(readings(vitals, watch)))
+
+        add_viewer(app)
 
     return app

@@ -1,0 +1,1 @@
+"""The page at `/`: static files that draw what the API answers."""
