@@ -100,5 +100,5 @@ def test_the_demo_finds_the_shops_aisles(tmp_path):
     assert "60,000 edges" in text
     assert "http://127.0.0.1:" in text
     coffee = {"espresso", "grinder", "kettle", "filter-paper", "coffee-beans", "milk-jug", "tamper"}
-    groups = [{name.strip().rpartition("-")[0] for name in line[9:].split(",")[:4]} for line in text.splitlines()]
+    groups = [{name.rpartition("-")[0] for name in line.split() if "-" in name} for line in text.splitlines()]
     assert any(len(group) > 1 and group <= coffee for group in groups)
