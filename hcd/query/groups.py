@@ -53,7 +53,8 @@ class GroupQueries(IndexedTree):
         leaves, table = self._leaf_by_rank[self._community_ranks(community)], self.community_table
         (figures,) = self._communities(table.filter(table["community"].to_numpy() == community))
         # Larger nodes come later, so from the end on each is met before those inside it.
-        tops, left = [], np.flatnonzero(self.nodes.community == community)
+        left = np.flatnonzero(self.nodes.community == community)
+        tops: list[int] = []
         while len(left) and len(tops) < _CLUSTERS_OF_COMMUNITY:
             tops.append(top := left[-1])
             start = self.nodes.start[left]

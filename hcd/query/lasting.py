@@ -108,8 +108,9 @@ def with_lasting_ids(
 ) -> tuple[dict[str, pa.Table], int, Changes | None]:
     """The tables to publish for a new tree, the first id that is unused after it, and the counts of its changes."""
     tables = to_tables(tree)
+    change_tables: dict[str, pa.Table] = {}
     if previous is None:
-        ids, changes, change_tables = first_unused + np.arange(tree.community_table.num_rows), None, {}
+        ids, changes = first_unused + np.arange(tree.community_table.num_rows), None
     else:
         comparison = Comparison(previous, tree)
         ids = comparison.inherit_ids(first_unused)

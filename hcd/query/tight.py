@@ -63,7 +63,7 @@ class TightQueries(IndexedTree):
         sources.append({name: getattr(self.nodes, name) for name in names})
         usable = [within(source["size"], min_size, max_size) & (source["inside"] > 0) for source in sources]
         # Two parts with no edge between them are not one group.
-        usable[-1] &= self.nodes.cut > 0
+        usable[-1] &= (self.nodes.cut > 0) & ~self._is_trimmed_core(usable[1])
         rows = [np.flatnonzero(mask) for mask in usable]
         columns = {name: np.concatenate([s[name][r] for s, r in zip(sources, rows, strict=True)]) for name in names}
         return columns | {
@@ -71,6 +71,14 @@ class TightQueries(IndexedTree):
             "kind": np.repeat(np.arange(len(rows)), [len(each) for each in rows]),
             "row": np.concatenate(rows),
         }
+
+    def _is_trimmed_core(self, cores: np.ndarray) -> np.ndarray:
+        """By node: whether it is most of one of these cores. It can be denser by chance, and would hide the rest."""
+        table, core_size = self.core_table.filter(cores), np.zeros(len(self), np.int32)
+        sizes = table["size"].to_numpy()
+        core_size[table["members"].combine_chunks().flatten().to_numpy()] = np.repeat(sizes, sizes)
+        around = core_size[self.nodes.heaviest]
+        return (around // 2 < self.nodes.size) & (self.nodes.size < around)
 
     def _disjoint(self, candidates: Columns, best_first: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Each candidate that shares no vertex with one before it, and its members' ranks."""

@@ -2,6 +2,8 @@
 
 import threading
 
+import pyarrow as pa
+
 from hcd.store.layout import Store
 from hcd.store.manifests import TreeVersion
 from hcd.store.published import NoSuchVersion, PublishedTree, find_version, read_tree
@@ -62,6 +64,7 @@ class Shelf:
     def _read(self, manifest: TreeVersion) -> PublishedTree:
         tree = read_tree(self.store, manifest)
         tree.prepare()
+        pa.default_memory_pool().release_unused()  # Arrow would keep the buffers that decoding needed
         return tree
 
     def _keep(self, tree: PublishedTree) -> None:

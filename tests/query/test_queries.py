@@ -122,6 +122,14 @@ def test_planted_rings_come_first_even_where_the_tree_splits_them(tmp_path):
     assert sorted(torn.tightest(4).groups[0].members) == list(range(4, 12))
 
 
+def test_a_ring_is_not_hidden_by_its_densest_subtree(tmp_path):
+    pairs = [(i, j) for j in range(12) for i in range(j) if j < 8 or (i >= 8) or (i + j) % 3]
+    source, target = np.array(pairs).T
+    tree = publish_tree(tmp_path, shaped(12, source, target, left_size=lambda size: min(8, size - 1)))
+    assert tree.tightest(7, 40, by="density").groups[0].size == 12
+    assert tree.tightest(7, 10, by="density").groups[0].density == 1
+
+
 def test_search_puts_the_very_id_first_and_then_the_heaviest(tmp_path):
     tree = publish_cliques(tmp_path / "text", ["ab", "a.", "AB1", "b", "abc"])
     assert [member.id for member in tree.search("ab").members] == ["ab", "abc", "AB1"]
