@@ -9,6 +9,10 @@ class InputError(HcdError, ValueError):
     """An argument, a setting or an edge that hcd cannot take."""
 
 
+class SketchTooSmall(HcdError):
+    """A sketch with deletions holds more edges than can be read back. Trying again helps only after deletions."""
+
+
 class StoreError(HcdError):
     """The store cannot be used, and trying again will not help."""
 

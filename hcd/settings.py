@@ -22,6 +22,7 @@ class Option(NamedTuple):
 
 
 StoreUrl = Annotated[str, Option("A folder, or an s3://, gs:// or az:// URL.", "URL")]
+Deletions = Annotated[bool, Option("A negative weight deletes an edge of that weight. Fixed for a store.")]
 
 
 def whole_number(least: int, most: int = 2**53) -> Callable[[str], int]:
@@ -42,6 +43,12 @@ def one_of(*choices: str) -> Callable[[str], str]:
     return parse
 
 
+def _span(text: str) -> float:
+    if (seconds := units.duration(text)) < 0.001:
+        raise InputError(f"{text!r} is shorter than 1ms")
+    return seconds
+
+
 def _balance(text: str) -> float:
     if not 0 <= (balance := units.fraction(text)) <= 1 / 3:
         raise InputError(f"{text!r} is not from 0 to 1/3")
@@ -59,11 +66,27 @@ class SketchSettings:
         int | None, Option("Set the budget so that all of hcd fits in this much, such as 2GiB.", "SIZE", units.size)
     ] = None
     seed: Annotated[int, Option("Seeds the sampling and the trees. Fixed for a store.", "N", whole_number(0))] = 0
+    half_life: Annotated[
+        float | None, Option("Weights halve in this time, such as 7d. Fixed for a store.", "DURATION", _span)
+    ] = None
+    window: Annotated[
+        float | None, Option("Only edges this recent count, such as 24h. Fixed for a store.", "DURATION", _span)
+    ] = None
+    deletions: Deletions = False
+
+    def __post_init__(self) -> None:
+        ways = {"--half-life": self.half_life, "--window": self.window, "--deletions": self.deletions}
+        if len(chosen := [name for name, value in ways.items() if value]) > 1:
+            raise InputError(f"{' and '.join(chosen)} cannot be combined: a sketch forgets in one way")
+
+    @property
+    def timed(self) -> bool:
+        return bool(self.half_life or self.window)
 
     @property
     def meaning(self) -> dict[str, Any]:
         """The Sparsifier's arguments that a store must keep."""
-        return {"seed": self.seed}
+        return {"seed": self.seed, "half_life": self.half_life, "window": self.window, "deletions": self.deletions}
 
 
 @dataclass(frozen=True)

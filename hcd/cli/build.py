@@ -16,7 +16,7 @@ def build(files: FileOptions, pipeline: Pipeline, reading: FieldOptions) -> None
     from consumers.files.source import FileSource
     from hcd.daemon.roles import Feed, run_roles
 
-    fields = reading.fields()
+    fields = reading.fields(timed=pipeline.sketch.timed, deletions=pipeline.sketch.deletions)
     source = partial(FileSource, fields=fields, header=files.header, skip_bad=pipeline.skip_bad)
 
     def split(workers: int) -> list[Callable[[], Source]]:

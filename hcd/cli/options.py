@@ -31,7 +31,7 @@ class FieldOptions:
     ignore: Annotated[list[str] | None, Option("Leave out the edges of this id. Repeatable.", "ID")] = None
     ignore_file: Annotated[Path | None, Option("A file of such ids, one a line.", "FILE")] = None
 
-    def fields(self) -> Fields:
+    def fields(self, *, timed: bool = False, deletions: bool = False) -> Fields:
         ignored = set(self.ignore or ())
         if self.ignore_file:
             try:
@@ -46,6 +46,8 @@ class FieldOptions:
             source_prefix=self.source_prefix,
             target_prefix=self.target_prefix,
             ignore=frozenset(ignored - {""}),
+            timed=timed,
+            deletions=deletions,
         )
 
     @property

@@ -4,7 +4,7 @@ from hcd.cli.foreground import progress_line
 from hcd.cli.options import FieldOptions, TopicOptions
 from hcd.cli.rejects import show_payload
 from hcd.errors import InputError
-from hcd.settings import Option, whole_number
+from hcd.settings import Deletions, Option, whole_number
 
 _SHOWN_EDGES = 3
 
@@ -13,12 +13,14 @@ def peek(
     topic: TopicOptions,
     reading: FieldOptions,
     count: Annotated[int, Option("How many messages to show.", "N", whole_number(1))] = 10,
+    deletions: Deletions = False,
 ) -> None:
     """Show how a topic's first messages would be read. Writes nothing."""
     from consumers.kafka.peek import peek
 
+    fields = reading.fields(timed=reading.time is not None, deletions=deletions)
     with progress_line(lambda: "reading"):
-        messages, warning = peek(topic.settings(), reading.fields(), count)
+        messages, warning = peek(topic.settings(), fields, count)
     for message in messages:
         print(f"{message.partition}:{message.offset}  {show_payload(message.payload or b'')}")
         for edge in message.edges[:_SHOWN_EDGES]:

@@ -5,7 +5,7 @@ from typing import Annotated
 from consumers.source import EdgeBatch
 from hcd.cli.foreground import progress_line
 from hcd.cli.options import ClusterOptions, FieldOptions, FileOptions
-from hcd.settings import Option, whole_number
+from hcd.settings import Deletions, Option, whole_number
 
 
 def produce(
@@ -14,22 +14,24 @@ def produce(
     reading: FieldOptions,
     edges_per_message: Annotated[int, Option("More than 1 is much faster to read.", "N", whole_number(1, 500_000))] = 1,
     skip_bad: Annotated[bool, Option("Leave out bad rows, rather than stop.")] = False,
+    deletions: Deletions = False,
 ) -> None:
-    """Publish the edges of some files to a topic."""
+    """Publish the edges of some files to a topic. With --time, each has its time in a field named time."""
     from consumers.files.reader import read_edges
     from consumers.kafka.produce import produce
 
     settings, read, skipped = cluster.settings(), 0, 0
+    fields = reading.fields(timed=reading.time is not None, deletions=deletions)
 
     def batches() -> Iterator[EdgeBatch]:
         nonlocal read, skipped
-        for batch in read_edges(files.files, reading.fields(), files.header, skip_bad):
+        for batch in read_edges(files.files, fields, files.header, skip_bad):
             yield batch
             read, skipped = read + len(batch.source), skipped + len(batch.rejects)
 
     with progress_line(lambda: f"{read:,} edges"):
         # Sent edges cannot be taken back, so a bad row must be found before the first goes. A pipe reads only once.
-        for _ in read_edges(list(filter(os.path.isfile, files.files)), reading.fields(), files.header, skip_bad):
+        for _ in read_edges(list(filter(os.path.isfile, files.files)), fields, files.header, skip_bad):
             pass
         delivered = produce(batches(), settings, edges_per_message)
     print(f"{delivered:,} edges sent to {settings.topics[0]}" + f", {skipped:,} bad rows left out" * bool(skipped))

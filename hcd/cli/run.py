@@ -30,7 +30,8 @@ def run(
         if "ingest" in roles:
             from consumers.kafka.source import KafkaSource
 
-            settings, source = topic.settings(), partial(KafkaSource, fields=reading.fields(), until_end=until_end)
+            fields = reading.fields(timed=pipeline.sketch.timed, deletions=pipeline.sketch.deletions)
+            settings, source = topic.settings(), partial(KafkaSource, fields=fields, until_end=until_end)
 
             def split(workers: int) -> list[Callable[[], Source]]:
                 return [partial(source, replace(settings, share=(index, workers))) for index in range(workers)]

@@ -1,5 +1,5 @@
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from hcd.cli.options import Json
@@ -30,12 +30,16 @@ def _age(created: str) -> str:
 def _lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
     error, tree = facts["cut_error"], facts["tree"]
     accuracy = "exact" if facts["exact"] else "sampled" + (f", measured cut error {error:.2%}" if error else "")
+    size = f"{facts['stored_edges']:,} pairs of at most {facts.get('budget', 0):,}"
+    if facts["settings"].get("deletions") and not facts["exact"]:
+        size = f"linear, {show_size(facts['sketch_bytes'])}"
     lines = [
         ("checkpoint", f"{facts['checkpoint']}, {_age(facts['created'])}, {show_size(facts['checkpoint_bytes'])}"),
         ("edges", f"{facts['edges']:,} of total weight {facts['total_weight']:,.12g}"),
         ("left out", f"{facts['rejected']:,} rejected, {facts['ignored']:,} ignored"),
         ("vertices", f"{facts['vertices']:,}"),
-        ("sketch", f"{facts['stored_edges']:,} pairs of at most {facts.get('budget', 0):,}, {accuracy}"),
+        ("sketch", f"{size}, {accuracy}"),
+        *_forgetting(facts),
         ("read from", _sources(facts)),
     ]
     if not tree:
@@ -46,6 +50,17 @@ def _lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
     if tree["staleness"]:
         lines.append(("staleness", f"new edges cost {tree['staleness']:.2f} times as much as old in the tree before"))
     return lines
+
+
+def _forgetting(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    if (seconds := facts.get("stream_time")) is not None:
+        plausible = 0 <= seconds < 1e11
+        present = datetime.fromtimestamp(seconds, UTC).isoformat(" ", "seconds") if plausible else f"{seconds:g}"
+        late, waiting, early = (facts[f"{kind}_edges"] for kind in ("late", "waiting", "early"))
+        return [("time", f"{present}; edges: {late:,} too late, {waiting:,} ahead and waiting, {early:,} too early")]
+    if (unmatched := facts["unmatched_deletions"]) is not None:
+        return [("deletions", f"{unmatched:,} unmatched; {facts['undecoded_edges'] or 0:,} edges not decoded")]
+    return []
 
 
 def _sources(facts: dict[str, Any]) -> str:

@@ -39,6 +39,7 @@ def compile_all() -> None:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other_core:
         builder = other_core.submit(warm_tree_builder)
         sketches = _warm_sketch()
+        _warm_forgetting()
         builder.result()
     _warm_later_trees(sketches)
 
@@ -53,6 +54,20 @@ def _warm_sketch() -> Any:
     sketch.merge(other)
     sketch.snapshot()
     return Sparsifier.from_state(sketch.state())
+
+
+def _warm_forgetting() -> None:
+    from hcd.sketch.sparsifier import Sparsifier
+
+    source, target = np.random.default_rng(0).integers(300, size=(2, 40_000))
+    ways: list[dict[str, Any]] = [{"half_life": 1}, {"window": 10}, {"deletions": True}]
+    for way in ways:
+        sketch, other = (Sparsifier(16, 0, seed, **way) for seed in (0, 1))
+        for part in (sketch, other):
+            part.update(source, target, time=np.linspace(0, 30, len(source)))
+            part.update(source[:9], target[:9], time=np.full(9, 100))
+        sketch.merge(other)
+        Sparsifier.from_state(sketch.state()).snapshot()
 
 
 def _warm_later_trees(sketch: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from hcd.errors import InputError
 from hcd.settings import ROLES, SketchSettings
-from hcd.sketch.memory import budget, sketch_memory
+from hcd.sketch.memory import SketchMemory, budget, deletion_memory, items_per_vertex, sketch_memory, timed_memory
 from hcd.tree.memory import tree_memory
 from hcd.units import show_size
 
@@ -31,7 +31,7 @@ class MemoryPlan:
 
     def parts(self, vertices: int, pairs: int, id_bytes: int = 0) -> dict[str, int]:
         """Peak bytes of each part. Their peaks can coincide, so the plan is their sum."""
-        sketch = sketch_memory(vertices, pairs, id_bytes)
+        sketch = self._sketch(vertices, pairs, id_bytes)
         tree = _TREE_BYTES_PER_VERTEX * vertices + id_bytes
         parts = {
             "ingest process and reader": _INGEST_PROCESS + self.source_bytes,
@@ -46,8 +46,20 @@ class MemoryPlan:
             parts["server"] = _SERVER_LIBRARIES + 2 * tree
         return parts
 
+    def _sketch(self, vertices: int, pairs: int, id_bytes: int) -> SketchMemory:
+        if self.settings.timed:
+            return timed_memory(vertices, pairs, id_bytes, window=bool(self.settings.window))
+        return (deletion_memory if self.settings.deletions else sketch_memory)(vertices, pairs, id_bytes)
+
+    @property
+    def _per_vertex(self) -> int:
+        asked = self.settings.edges_per_vertex
+        return items_per_vertex(asked) if self.settings.deletions else asked
+
     def peak(self, stats: Mapping[str, Any]) -> int:
         pairs = min(stats["stored_edges"], self.pairs(stats["vertices"]))  # workers' sketches merge into one budget
+        if self.settings.deletions and not stats["exact"]:
+            pairs = self._per_vertex * stats["vertices"]
         return sum(self.parts(stats["vertices"], pairs, stats.get("id_bytes", 0)).values())
 
     def exceeded(self, stats: Mapping[str, Any]) -> bool:
@@ -55,13 +67,14 @@ class MemoryPlan:
 
     def pairs(self, vertices: int) -> int:
         """The most that a sketch of so many vertices holds."""
-        most = budget(vertices, self.settings.edges_per_vertex, self.min_edges)
-        return min(most, vertices * (vertices - 1) // 2)
+        most = budget(vertices, self._per_vertex, self.min_edges)
+        repeats = self.settings.window or self.settings.deletions  # a pair stands once for each slice, or weight
+        return most if repeats else min(most, vertices * (vertices - 1) // 2)
 
     @cached_property
     def min_edges(self) -> int:
         """With --memory, the budget of the largest full sketch that fits. A smaller graph stays exact for longer."""
-        asked, memory, per_vertex = self.settings.min_edges, self.settings.memory, self.settings.edges_per_vertex
+        asked, memory, per_vertex = self.settings.min_edges, self.settings.memory, self._per_vertex
         if memory is None:
             return DEFAULT_MIN_EDGES if asked is None else asked
 

@@ -32,6 +32,12 @@ METRICS = (
     Declared("hcd_edges_uncommitted", "uncommitted", "Edges read since the newest checkpoint."),
     Declared("hcd_edges_ignored_total", "committed_ignored", "Edges left out because one end is an ignored id."),
     Declared("hcd_messages_rejected_total", "committed_rejected", "Bad messages and rows, each rejected whole."),
+    Declared("hcd_edges_late_total", "committed_late", "Edges dropped because they came too late to count."),
+    Declared("hcd_edges_waiting", "waiting_edges", "Edges that wait because their time is far ahead of the stream's."),
+    Declared("hcd_edges_early_total", "committed_early", "Edges dropped because too many were waiting."),
+    Declared("hcd_edges_undecoded", "undecoded_edges", "With deletions, edges that the newest tree could not read."),
+    Declared("hcd_deletions_unmatched", "unmatched_deletions", "Deletions seen to have no insertion so far."),
+    Declared("hcd_stream_timestamp_seconds", "stream_time", "The present by the edges' own times, from 1970."),
     Declared("hcd_kafka_lag_messages", "lag", "Offsets not yet read.", ("topic", "partition")),
     Declared("hcd_kafka_last_contact_age_seconds", "contact", "Time since a broker last answered."),
     Declared("hcd_sketch_vertices", "vertices", "Vertices in the sketch."),
@@ -41,6 +47,7 @@ METRICS = (
     Declared("hcd_sketch_compression_ratio", "compression", "Edges accepted for each pair stored."),
     Declared("hcd_sketch_exact", "exact", "1 while the sketch holds every pair, 0 once it samples."),
     Declared("hcd_sketch_cut_error_ratio", "cut_error", "The worst relative error on the cuts that are kept exactly."),
+    Declared("hcd_sketch_too_small", "too_small", "1 while a sketch with deletions cannot be read, and gets no tree."),
     Declared("hcd_memory_resident_bytes", "resident", "Resident memory of each process of hcd.", ("process",)),
     Declared("hcd_memory_planned_bytes", "memory_planned", "Predicted peak memory at the graph's present size."),
     Declared("hcd_memory_limit_bytes", "memory_limit", "The --memory setting. hcd stops when the plan reaches it."),
@@ -78,6 +85,8 @@ def readings(vitals: Vitals, watch: StoreWatch) -> dict[str, Any]:
         # Counters follow the commits: what is only in memory steps back at a kill, which reads as a reset.
         for name in ("edges", "ignored", "rejected"):
             values[f"committed_{name}"] = getattr(checkpoint, name)
+        for name in ("late", "early"):
+            values[f"committed_{name}"] = checkpoint.stats.get(f"{name}_edges")
         if vitals.counts:
             values["uncommitted"] = max(values["edges"] - checkpoint.edges, 0)
     if values.get("stored_edges"):
@@ -107,6 +116,10 @@ def _of_tree(tree: TreeVersion, checkpoint: Checkpoint | None) -> dict[str, Any]
         "tree_seconds": facts.seconds,
         "tree_bytes": sum(blob.size for blob in tree.blobs),
         **{name: getattr(facts, name) for name in ("cost", "depth", "communities", "cut_error", "staleness")},
+        "undecoded_edges": facts.undecoded_edges,
+        "unmatched_deletions": (checkpoint.stats if checkpoint else {}).get(
+            "unmatched_deletions", facts.unmatched_deletions
+        ),
     }
 
 
@@ -116,6 +129,7 @@ def _of_process(vitals: Vitals) -> dict[str, Any]:
         with contextlib.suppress(psutil.Error):
             resident["tree_builder",] = psutil.Process(worker).memory_info().rss
     values = {"resident": resident, "ready": not vitals.unready(), "tree_failures": vitals.tree_failures}
+    values["too_small"] = vitals.tree_refusal is not None
     if vitals.counts is None or vitals.progress is None:
         return values
     progress, waiting = vitals.progress(), vitals.uncommitted_since

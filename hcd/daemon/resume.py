@@ -29,7 +29,7 @@ def _show(value: Any) -> str:
 
 
 def resumed_sketch(store: Store, states: Sequence[State], settings: SketchSettings, min_edges: int) -> Sparsifier:
-    budget = {"edges_per_vertex": settings.edges_per_vertex, "min_edges": min_edges}
+    budget: dict[str, Any] = {"edges_per_vertex": settings.edges_per_vertex, "min_edges": min_edges}
     if states:
         return read_sketch(store, states, **budget)
     return Sparsifier(**budget, **settings.meaning)

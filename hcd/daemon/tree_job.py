@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hcd.daemon.clock import now
-from hcd.errors import Damaged, Fenced, StoreError
+from hcd.errors import Damaged, Fenced, SketchTooSmall, StoreError
 from hcd.query.lasting import first_unused_id, with_lasting_ids
 from hcd.settings import Pipeline
 from hcd.sketch.sparsifier import Sparsifier
@@ -27,6 +27,7 @@ class TreeJob:
         self._store = Store(pipeline.store, create=True)
         self._settings: dict[str, Any] = {"balance": pipeline.tree.balance, "effort": pipeline.tree.effort}
         self._first_look = True
+        self._refused: tuple[int, str] | None = None  # the origin of a checkpoint that cannot be read, and why
 
     def catch_up(self) -> TreeVersion | None:
         """Publish a tree of the newest checkpoint, unless there is one. Checkpoints in between are skipped."""
@@ -45,6 +46,8 @@ class TreeJob:
         checkpoint = self._store.checkpoints.newest()
         if checkpoint is None or not checkpoint.states:
             return None
+        if self._refused and self._refused[0] == checkpoint.origin:
+            raise SketchTooSmall(self._refused[1])
         if not isinstance(last, TreeVersion):
             return last_number + 1
         if last.facts.checkpoint > checkpoint.number:
@@ -77,14 +80,18 @@ class TreeJob:
         before = None if previous is None else previous.manifest
         checkpoint, sketch = newest_sketch(self._store)
         staleness = _staleness(sketch, previous, before.facts) if before and previous else None
-        snapshot = sketch.snapshot()
+        try:
+            snapshot = sketch.snapshot()
+        except SketchTooSmall as error:
+            self._refused = checkpoint.origin, f"checkpoint {checkpoint.number} gets no tree: {error}"
+            raise SketchTooSmall(self._refused[1]) from None
         del sketch  # the builder needs its room
         warm = before and before.facts.settings == self._settings and not self._pipeline.tree.afresh
         seed = checkpoint.meaning["seed"]
         tree = cluster(
             snapshot, **self._settings, seed=seed, previous=previous if warm else None, submit=self._on_ray()
         )
-        cut_error = snapshot.cut_error
+        flaws = {name: getattr(snapshot, name) for name in ("cut_error", "unmatched_deletions", "undecoded_edges")}
         del snapshot
         tables, next_community, changes = with_lasting_ids(tree, previous, first_unused)
         facts = TreeFacts(
@@ -96,7 +103,7 @@ class TreeJob:
             cost=tree.cost,
             depth=tree.depth,
             exact=tree.exact,
-            cut_error=cut_error,
+            **flaws,
             staleness=staleness,
             next_community=next_community,
             changes=changes,
@@ -129,6 +136,6 @@ def _staleness(sketch: Sparsifier, previous: Dendrogram, facts: TreeFacts) -> fl
     scorer = EdgeScorer(previous)
     scorer.add(*sketch.recent(since=facts.edges))
     arrived = scorer.weight + scorer.unknown_weight
-    if not arrived or not facts.cost:
+    if not arrived or not facts.cost or not facts.total_weight:
         return None
     return (scorer.cost + scorer.unknown_weight * len(previous)) / arrived / (facts.cost / facts.total_weight)

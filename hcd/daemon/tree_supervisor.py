@@ -27,7 +27,7 @@ log = structlog.get_logger()
 class Note(msgspec.Struct):
     """A line from the worker."""
 
-    kind: Literal["compiling", "warning", "done", "failed"]
+    kind: Literal["compiling", "warning", "done", "refused", "failed"]
     text: str = ""
     published: TreeVersion | None = None
 
@@ -57,6 +57,8 @@ class TreeSupervisor:
             if self._vitals.tree_failures - failures_before >= _ATTEMPTS_AT_THE_END:
                 raise HcdError(f"the edges are committed, but no tree could be built: {self._last_failure}")
             self._closed.wait(0.005)
+        if self._vitals.tree_refusal and not stop:
+            raise HcdError(f"the edges are committed, but {self._vitals.tree_refusal}")
 
     def close(self) -> None:
         with self._spawning:
@@ -117,8 +119,10 @@ class TreeSupervisor:
                 continue  # something that a library printed
             if note.kind == "failed":
                 return note.text
-            _log(note)
-            if note.kind == "done":
+            if note.kind != "refused" or note.text != self._vitals.tree_refusal:
+                _log(note)
+            if note.kind in ("done", "refused"):  # only a later checkpoint can mend a refusal, so it is not retried
+                self._vitals.tree_refusal = note.text or None
                 return None
         return self._reap()
 
@@ -138,6 +142,8 @@ def _log(note: Note) -> None:
         log.warning("compiling the tree builder for this machine: up to a minute, on the first run only")
     elif note.kind == "warning":
         log.warning(note.text)
+    elif note.kind == "refused":
+        log.error("the sketch is too small", reason=note.text)
     elif note.published:
         facts = note.published.facts
         log.info(

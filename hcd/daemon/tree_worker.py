@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from hcd.daemon.tree_supervisor import Note
-from hcd.errors import HcdError
+from hcd.errors import HcdError, SketchTooSmall
 from hcd.settings import Pipeline
 
 
@@ -48,6 +48,8 @@ def main() -> None:
         try:
             job = job or TreeJob(pipeline, lambda warning: _tell(Note("warning", warning)))
             _tell(Note("done", published=job.catch_up()))
+        except SketchTooSmall as error:
+            _tell(Note("refused", str(error)))
         except HcdError as error:
             _tell(Note("failed", str(error)))
 

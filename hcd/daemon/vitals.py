@@ -26,6 +26,7 @@ class Vitals:
     rollbacks: int = 0
     worker_restarts: int = 0
     tree_failures: int = 0
+    tree_refusal: str | None = None  # why the newest checkpoint gets no tree
     tree_worker_pid: int | None = None
     troubles: dict[str, str] = field(default_factory=dict)
 

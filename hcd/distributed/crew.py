@@ -22,7 +22,7 @@ from hcd.store.manifests import Checkpoint, State
 from hcd.store.objects import Objects
 
 _Actor = ray.remote(num_cpus=1, max_concurrency=2, scheduling_strategy="SPREAD")(Worker)
-_NOT_ADDITIVE = {"vertices": max, "id_bytes": max, "exact": all}
+_NOT_ADDITIVE = {"vertices": max, "id_bytes": max, "exact": all, "stream_time": max}
 _PATIENT_SECONDS = 20
 
 log = structlog.get_logger()
@@ -198,7 +198,10 @@ def _wait_for_start(calls: list[Any], stop: Stop) -> None:
 
 
 def _combined(stats: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    return {name: _NOT_ADDITIVE.get(name, sum)([one[name] for one in stats]) for name in stats[0]}  # type: ignore[operator]
+    known = {name: [one[name] for one in stats if one.get(name) is not None] for name in stats[0]}
+    if len(stats) > 1:
+        known.pop("unmatched_deletions", None)  # another worker may hold their insertions: only the merge can tell
+    return {name: _NOT_ADDITIVE.get(name, sum)(values) for name, values in known.items() if values}  # type: ignore[operator]
 
 
 def _total(resumed: int, counts: Sequence[int]) -> int:

@@ -1,6 +1,7 @@
 """Checks a caller's edges, and turns whatever holds them into the arrays that kernels read."""
 
 from collections.abc import Sequence
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -36,13 +37,13 @@ class Edges(NamedTuple):
     time: np.ndarray | None
 
 
-def checked_edges(source: Any, target: Any, weight: Any, time: Any) -> Edges:
+def checked_edges(source: Any, target: Any, weight: Any, time: Any, *, deletions: bool = False) -> Edges:
     """Raises InputError, naming the edge, unless every edge is good."""
     edges = Edges(
         id_column(source, "source"),
         id_column(target, "target"),
-        None if weight is None else _numbers(weight, "weight", 0.0, MAX_WEIGHT),
-        None if time is None else _numbers(time, "time", -MAX_WEIGHT, MAX_WEIGHT),
+        None if weight is None else _numbers(weight, "weight", -MAX_WEIGHT if deletions else 0.0, MAX_WEIGHT),
+        None if time is None else _numbers(_seconds(time), "time", -MAX_WEIGHT, MAX_WEIGHT),
     )
     for name, column in zip(Edges._fields[1:], edges[1:], strict=True):
         if column is not None:
@@ -126,6 +127,24 @@ def _ids_from_arrow(values: Any, name: str) -> IdColumn:
         edge = int(((lengths < 1) | (lengths > MAX_ID_BYTES)).argmax())
         raise _bad(edge, name, f"is longer than {MAX_ID_BYTES:,} bytes" if lengths[edge] else "is empty")
     return IdColumn(_NO_INTEGERS, offsets, frozen(np.frombuffer(text_buffer, np.uint8), np.uint8))
+
+
+def _seconds(times: Any) -> Any:
+    """Moments become seconds since 1970, and are UTC if they name no zone. Anything else is left as it is."""
+    if getattr(getattr(times, "dtype", None), "tz", None):
+        times = pa.array(times)  # numpy would make an object of each value of such a pandas column
+    times = _sequence(times, "time")
+    if isinstance(times, np.ndarray) and times.dtype.kind != "O":
+        return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s") if times.dtype.kind == "M" else times
+    return times if set(map(type, times)) <= {int, float} else [_second(time) for time in times]
+
+
+def _second(time: Any) -> Any:
+    if isinstance(time, datetime) and time == time:  # pandas' NaT is a datetime
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    if isinstance(time, np.datetime64) or type(time) is date:
+        return _seconds(np.array([time], "datetime64[us]"))[0]
+    return time
 
 
 def _numbers(values: Any, name: str, least: float, most: float) -> np.ndarray:

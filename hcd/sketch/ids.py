@@ -101,6 +101,15 @@ class VertexIds:
         # Arrow may hand `names` back as it is. That is safe, since the table only ever appends.
         return pc.if_else(is_text, names, pc.if_else(is_text, None, integers).cast(pa.large_string()))
 
+    def only(self, kept: np.ndarray) -> Self:
+        """A table of just the vertices under this mask, in their order."""
+        state = self.state()
+        state["id_keys"] = state["id_keys"][kept]
+        if self.text_bytes:
+            state["id_text"] = state["id_text"][np.repeat(kept, state["id_lengths"])]
+            state["id_lengths"] = state["id_lengths"][kept]
+        return self.from_state(state)
+
     def state(self) -> dict[str, Any]:
         lengths = np.diff(self._table.offsets[: self.count + 1 if self.text_bytes else 1]).astype(np.uint16)
         return {

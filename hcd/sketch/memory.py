@@ -2,6 +2,10 @@
 
 from typing import NamedTuple
 
+SLICES = 8  # of a window. The present one comes on top
+LEVELS = 9  # of the linear sketch that takes deletions
+_ITEM_BYTES = 48  # of a row of the exact table that comes before it
+
 _KEPT_BY_MALLOC = 28 * 2**20  # outgrown arrays that were too small to go back to the system
 
 
@@ -33,3 +37,27 @@ def sketch_memory(vertices: int, pairs: int, id_bytes: int = 0) -> SketchMemory:
         state=20 * pairs + 26 * vertices + id_bytes,
         snapshot=max(8 * pairs + 72 * vertices, 16 * pairs + 40 * vertices + id_bytes),
     )
+
+
+def timed_memory(vertices: int, pairs: int, id_bytes: int, *, window: bool) -> SketchMemory:
+    """With decay or a window. Each slice has its own record of each vertex, and a snapshot first merges the slices."""
+    plain, own = sketch_memory(vertices, pairs, id_bytes), (16 + 36 * SLICES * window) * vertices
+    snapshot = plain.snapshot + window * (42 * pairs + 48 * vertices)
+    return SketchMemory(plain.held + own, plain.peak + own + 8 * pairs, plain.state + own // 2, snapshot)
+
+
+def table_width(edges_per_vertex: int) -> int:
+    """A third of the cells, each of 16 bytes, that a vertex has on each level of the linear sketch."""
+    return min(max(edges_per_vertex // 4, 6), 2**18)
+
+
+def items_per_vertex(edges_per_vertex: int) -> int:
+    """The rows of the exact table that are as large as a vertex's part of the linear sketch."""
+    return LEVELS * 3 * table_width(edges_per_vertex) * 16 // _ITEM_BYTES
+
+
+def deletion_memory(vertices: int, items: int, id_bytes: int) -> SketchMemory:
+    """With deletions: for an exact table of so many rows, or the linear sketch of its size. Both exist at the peak."""
+    plain, size = sketch_memory(vertices, 0, id_bytes), _ITEM_BYTES * items
+    held = plain.held + size + size // 16 + min(size, _KEPT_BY_MALLOC)
+    return SketchMemory(held, held + size, plain.state + size, plain.snapshot + 5 * size // 2)

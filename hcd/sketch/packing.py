@@ -21,6 +21,14 @@ def widen(bits: Integer) -> float:
     return np.int64(np.int64(bits) << 32).view(np.float64)
 
 
+def widened(bits: np.ndarray) -> np.ndarray:
+    return (bits.astype(np.int64) << 32).view(np.float64)
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    return (values.view(np.int64) >> 32).astype(np.int32)
+
+
 @inlined
 def pack(upper: Integer, lower: Integer) -> Integer:
     """Two numbers in [0, 2³¹) as one."""

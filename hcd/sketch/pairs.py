@@ -21,6 +21,12 @@ class Pairs(NamedTuple):
         return Pairs(self.keys[rows], self.weights[rows], self.unseen[rows])
 
 
+def ends_of(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Views of the lower and the higher vertex of each pair."""
+    halves = keys.view(np.int32)
+    return halves[1::2], halves[::2]
+
+
 @inlined
 def pair_key(first: int, second: int) -> int:
     return pack(min(first, second), max(first, second))

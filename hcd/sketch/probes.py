@@ -31,12 +31,16 @@ def tally(tallies: np.ndarray, crossed: int, weight: float) -> None:
         tallies[byte, np.uint8(crossed >> (8 * byte))] += weight
 
 
+def tallies_of(sides: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    tallies = new_tallies()
+    _tally_pairs(tallies, sides, keys, weights)
+    return tallies
+
+
 def worst_error(tallies: np.ndarray, sides: np.ndarray, keys: np.ndarray, weights: np.ndarray) -> float:
     """The largest relative error that these weighted pairs make on any of the cuts."""
-    estimates = new_tallies()
-    _tally_pairs(estimates, sides, keys, weights)
     crosses = np.arange(256)[:, None] >> np.arange(8) & 1
-    true, estimated = tallies @ crosses, estimates @ crosses
+    true, estimated = tallies @ crosses, tallies_of(sides, keys, weights) @ crosses
     return float(np.abs(estimated[true > 0] / true[true > 0] - 1).max(initial=0))
 
 

@@ -41,7 +41,11 @@ class RecentArrivals:
             arrivals = self._level(level)
             if since is None or len(arrivals) < _KEPT or arrivals["number"][0] < since + 4**level:
                 break
-        return arrivals[arrivals["number"] >= (since or 0)]
+        return arrivals[(arrivals["number"] >= (since or 0)) & (arrivals["source"] >= 0) & (arrivals["target"] >= 0)]
+
+    def renumber(self, numbers: np.ndarray) -> None:
+        """Vertex v becomes numbers[v], or is forgotten if that is -1."""
+        _renumber(self._rings, numbers)
 
     def merge(self, other: Self, numbers: np.ndarray, first_number: int) -> None:
         """As if the other's arrivals came next, numbered from `first_number`. Its vertex v is numbers[v] here."""
@@ -49,7 +53,7 @@ class RecentArrivals:
         for level in range(_LEVELS):
             theirs = other._level(level)
             theirs["number"] += first_number
-            theirs["source"], theirs["target"] = numbers[theirs["source"]], numbers[theirs["target"]]
+            _renumber(theirs, numbers)
             levels.append(np.concatenate([self._level(level), theirs])[-_KEPT:])
         self._fill(levels)
 
@@ -79,6 +83,12 @@ class RecentArrivals:
         for level, arrivals in enumerate(levels):
             self._rings[level, : len(arrivals)] = arrivals
             self._written[level] = len(arrivals)
+
+
+def _renumber(arrivals: np.ndarray, numbers: np.ndarray) -> None:
+    numbers = np.append(numbers, -1)  # so that a forgotten end stays so
+    for end in ("source", "target"):
+        arrivals[end] = numbers[arrivals[end]]
 
 
 @borrowing

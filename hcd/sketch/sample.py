@@ -8,7 +8,7 @@ import numpy as np
 from hcd.kernels.arrays import owned, resized
 from hcd.sketch.calibration import calibrated
 from hcd.sketch.connectivity import LINK, anchor, strengthen
-from hcd.sketch.pairs import MAX_PAIRS, Pairs, PairTable
+from hcd.sketch.pairs import MAX_PAIRS, Pairs, PairTable, ends_of
 from hcd.sketch.probes import new_tallies, worst_error
 from hcd.sketch.sampling import LEDGER, VERTEX, Sampler, absorb, admit, meet
 from hcd.sketch.thinning import needs_scan, thin
@@ -19,6 +19,10 @@ class Estimate(NamedTuple):
     target: np.ndarray
     weight: np.ndarray
     cut_error: float
+    exact: bool
+    vertices: np.ndarray | None = None  # those that the ends are positions in, if not all
+    unmatched_deletions: int | None = None
+    undecoded_edges: int | None = None
 
 
 class CutSample:
@@ -105,8 +109,7 @@ class CutSample:
         else:
             weights = calibrated(pairs, vertices["degree"])
             error = worst_error(self._sampler.tallies, vertices["sides"].copy(), pairs.keys, weights)
-        halves = pairs.keys.view(np.int32)
-        return Estimate(halves[1::2], halves[::2], weights, error)
+        return Estimate(*ends_of(pairs.keys), weights, error, self.exact)
 
     def state(self) -> dict[str, Any]:
         pairs = self._table.first(self.stored)
@@ -159,11 +162,16 @@ class CutSample:
         between = anchor(self._sampler.links[: self.vertices], self._sampler.vertices)
         self._sampler = self._sampler._replace(between=between)
 
+    def _chance(self) -> tuple[int, int]:
+        """Two random numbers for the next shrink."""
+        entropy = np.random.SeedSequence([int(self._ledger[name]) for name in ("seed", "shrinks")])
+        start, stream = (int(word) >> 1 for word in entropy.generate_state(2, np.uint64))
+        return start, stream
+
     def _shrink(self) -> None:
         self._table.drop_index()
         pairs, links = self._table.first(self.stored), self._sampler.links[: self.vertices]
-        entropy = np.random.SeedSequence([int(self._ledger[name]) for name in ("seed", "shrinks")])
-        start, stream = (int(word) >> 1 for word in entropy.generate_state(2, np.uint64))
+        start, stream = self._chance()
         if needs_scan(self._sampler, pairs):
             strengthen(links, pairs, start % self.vertices)
             self._anchor()

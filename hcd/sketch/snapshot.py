@@ -15,3 +15,5 @@ class Snapshot(NamedTuple):
     weight: np.ndarray  # float64, above 0
     exact: bool  # whether these are all the pairs, with the sums of their weights
     cut_error: float = 0.0  # the worst relative error on the cuts whose true weights the sketch keeps
+    unmatched_deletions: int | None = None  # with deletions on: those seen to have no insertion. They are left out
+    undecoded_edges: int | None = None  # with deletions on: about how many edges could not be read back

@@ -1,22 +1,20 @@
-"""The sketch as users see it: checks their edges, numbers their ids, and hands both to the core."""
+"""The sketch as users see it: checks their edges and settings, and hands them to a keeper."""
 
+from datetime import timedelta
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
+from hcd import units
 from hcd.errors import InputError
-from hcd.kernels.graph import frozen
-from hcd.kernels.two_threads import in_halves, one_ahead
-from hcd.sketch.columns import checked_edges, id_column
-from hcd.sketch.ids import VertexIds
-from hcd.sketch.recent import RecentArrivals
-from hcd.sketch.sample import CutSample
+from hcd.kernels.two_threads import in_halves
+from hcd.sketch.columns import checked_edges
+from hcd.sketch.keeper import CHUNK, Budget, Keeper, SampleKeeper
 from hcd.sketch.snapshot import Snapshot
 
 EdgeArrays = tuple[np.ndarray, np.ndarray, np.ndarray]
-
-_CHUNK = 1 << 16  # edges numbered at a time, so that a large batch takes no more memory than a small one
-_ONES = frozen(np.ones(_CHUNK), np.float64)
+Duration = float | timedelta | str
 
 
 class Sparsifier:
@@ -26,97 +24,112 @@ class Sparsifier:
     state depends only on the seed and the sequence of edges. One thread may use it at a time, but any may call
     `stats`. After Fung, Hariharan, Harvey and Panigrahi, "A general framework for graph sparsification" (2011).
 
+    It can forget in one of three ways. With a `half_life`, weights decay by the edges' own times; with a `window`,
+    only recent edges count; with `deletions`, a negative weight takes back an edge. Durations are seconds, a
+    timedelta, or text such as "7d".
+
     >>> sketch = Sparsifier()
     >>> sketch.update(["ann", "bob", "bob"], ["bob", "ann", "eve"], [1, 2, 5])
     >>> [column.tolist() for column in sketch.edges()]
     [['ann', 'bob'], ['bob', 'eve'], [3.0, 5.0]]
+    >>> fading = Sparsifier(half_life="1h")
+    >>> fading.update([1, 2], [2, 3], time=[0, 7200])
+    >>> fading.edges()[2].tolist()
+    [0.25, 1.0]
     """
 
-    def __init__(self, edges_per_vertex: int = 32, min_edges: int = 4_000_000, seed: int = 0) -> None:
+    def __init__(
+        self,
+        edges_per_vertex: int = 32,
+        min_edges: int = 4_000_000,
+        seed: int = 0,
+        deletions: bool = False,
+        *,
+        half_life: Duration | None = None,
+        window: Duration | None = None,
+    ) -> None:
         seed = _whole("seed", seed, 0)
         self._seeds = [seed]  # its own, then those of the sketches merged into it
         self._edges = 0
-        self._ids = VertexIds()
-        self._recent = RecentArrivals(seed)
-        self._core = CutSample(*_checked_budget(edges_per_vertex, min_edges), seed)
+        self._forgetting = _checked_forgetting(half_life, window, deletions)
+        self._keeper = _keeper_for(self._forgetting, _checked_budget(edges_per_vertex, min_edges), seed)
 
     def update(self, source: Any, target: Any, weight: Any = None, time: Any = None) -> None:
         """Add edges, from lists or from numpy, pandas or Arrow columns. Ids are integers or strings.
 
-        A missing `weight` is 1 for each edge. A bad edge raises InputError, and then none is added.
+        A missing `weight` is 1 for each edge. A `time` is in seconds, or a datetime; a half-life or a window needs
+        one for each edge. A bad edge raises InputError, and then none is added.
         """
-        edges = checked_edges(source, target, weight, time)
-        rows = edges.source.rows
-
-        def number(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            ends = self._ids.number(edges.source, edges.target, start, min(start + _CHUNK, rows))
-            weights = _ONES[: len(ends)] if edges.weight is None else edges.weight[start : start + _CHUNK]
-            return ends, weights, self._ids.keys
-
-        for ends, weights, vertex_keys in one_ahead(number, range(0, rows, _CHUNK)):
-            self._core.add(ends, weights, vertex_keys)
-            self._recent.add(self._edges, ends, weights)
-            self._edges += len(ends)
+        edges = checked_edges(source, target, weight, time, deletions="deletions" in self._forgetting)
+        if time is None and edges.source.rows and self._forgetting.keys() & {"half_life", "window"}:
+            raise InputError(f"a sketch with {_described(self._forgetting)} needs the time of each edge")
+        self._keeper.add(edges)
+        self._edges += edges.source.rows
 
     def merge(self, other: Self) -> None:
         """Add the sketch of another part of the stream, which is left as it was. This sketch's budget holds."""
         if not isinstance(other, Sparsifier):
             raise InputError(f"only a Sparsifier can be merged, not {type(other).__name__}")
+        if self._forgetting != other._forgetting:
+            raise InputError(
+                f"a sketch with {_described(other._forgetting)} cannot be merged into one with "
+                f"{_described(self._forgetting)}"
+            )
         if shared := set(self._seeds) & set(other._seeds):
             raise InputError(
                 f"both sketches hold a part with the seed {min(shared)}, so their errors would add up rather than "
                 "cancel: give each part a seed of its own, and merge it once"
             )
-        ids = id_column(other._ids.to_arrow(), "id")
-        numbers = self._ids.number(ids, ids, 0, ids.rows)[:, 0].copy()
-        self._core.merge(other._core, numbers, self._ids.keys)
-        self._recent.merge(other._recent, numbers, self._edges)
+        self._keeper.merge(other._keeper)
         self._edges += other._edges
         self._seeds += other._seeds
 
     def snapshot(self) -> Snapshot:
-        """The graph as it stands, on numbered vertices."""
-        source, target, weight, cut_error = self._core.estimate()
-        return Snapshot(self._ids.to_arrow(), source.copy(), target.copy(), weight, self._core.exact, cut_error)
+        """The graph as it stands, on numbered vertices. Raises SketchTooSmall if deletions leave it unreadable."""
+        found = self._keeper.estimate()
+        ids, ends = self._keeper.ids.to_arrow(found.vertices), (found.source.copy(), found.target.copy())
+        return Snapshot(
+            ids, *ends, found.weight, found.exact, found.cut_error, found.unmatched_deletions, found.undecoded_edges
+        )
 
     def edges(self) -> EdgeArrays:
         """Source, target and weight of each pair, once. Ids are int64 if all are integers, else all are strings."""
-        source, target, weight, _ = self._core.estimate()
-        ids = np.asarray(self._ids.to_arrow())
-        return _looked_up(ids, source), _looked_up(ids, target), weight
+        found = self._keeper.estimate()
+        ids = np.asarray(self._keeper.ids.to_arrow(found.vertices))
+        return _looked_up(ids, found.source), _looked_up(ids, found.target), found.weight
 
     def recent(self, since: int | None = None) -> EdgeArrays:
-        """The last 2,048 arrivals, or an even sample of at most so many from those after the first `since`."""
-        arrivals = self._recent.sample(None if since is None else _whole("since", since, 0))
-        source, target = (np.array(self._ids.to_arrow(arrivals[end].copy())) for end in ("source", "target"))
+        """The last 2,048 arrivals, or an even sample of at most so many from those after the first `since`.
+
+        Weights are as they came. Deletions, and edges of forgotten vertices, are left out.
+        """
+        keeper = self._keeper
+        if since is not None:
+            since = max(_whole("since", since, 0) - (self._edges - keeper.taken), 0)
+        arrivals = keeper.recent.sample(since)
+        arrivals = arrivals[arrivals["weight"] >= 0]
+        source, target = (np.array(keeper.ids.to_arrow(arrivals[end].copy())) for end in ("source", "target"))
         return source, target, arrivals["weight"].copy()
 
     def vertex_keys(self) -> np.ndarray:
         """An int64 for each vertex that depends on its id alone, for counting the vertices of several sketches."""
-        return self._ids.keys.copy()
+        return self._keeper.ids.keys.copy()
 
     @property
     def nbytes(self) -> int:
         """The size of the sketch's arrays, with their spare room."""
-        return self._ids.nbytes + self._core.nbytes + self._recent.nbytes
+        return self._keeper.nbytes
 
     def stats(self) -> dict[str, Any]:
-        """Counters, as JSON values. Self-loops count among `edges`, but add nothing to `total_weight`."""
-        return {
-            "edges": self._edges,
-            "total_weight": self._core.total_weight,
-            "vertices": self._core.vertices,
-            "stored_edges": self._core.stored,
-            "budget": self._core.budget,
-            "exact": self._core.exact,
-            "sketch_bytes": self.nbytes,
-            "id_bytes": self._ids.text_bytes,
-        }
+        """Counters, as JSON values. `edges` counts all that were given, and `total_weight` what they now weigh."""
+        ids = self._keeper.ids
+        sizes = {"sketch_bytes": self.nbytes, "id_bytes": ids.text_bytes}
+        return {"edges": self._edges, "vertices": ids.count} | self._keeper.stats() | sizes
 
     def state(self) -> dict[str, Any]:
         """A copy of all that `from_state` needs, as plain arrays and JSON values."""
-        parts = self._ids.state() | self._core.state() | self._recent.state()
-        return {"edges": self._edges, "seeds": list(self._seeds)} | parts
+        settings = self._keeper.budget._asdict() | {"forgetting": dict(self._forgetting)}
+        return self._keeper.state() | settings | {"edges": self._edges, "seeds": list(self._seeds)}
 
     @classmethod
     def from_state(
@@ -127,12 +140,11 @@ class Sparsifier:
             state["edges_per_vertex"] if edges_per_vertex is None else edges_per_vertex,
             state["min_edges"] if min_edges is None else min_edges,
         )
-        sketch = cls(*budget, state["seeds"][0])
+        sketch = cls(state["edges_per_vertex"], state["min_edges"], state["seeds"][0], **state["forgetting"])
         sketch._seeds, sketch._edges = list(state["seeds"]), state["edges"]
-        sketch._ids = VertexIds.from_state(state)
-        sketch._recent = RecentArrivals.from_state(state, state["seeds"][0])
-        sketch._core = CutSample.from_state(state, sketch._ids.keys)
-        sketch._core.set_budget(*budget)
+        sketch._keeper.restore(state)
+        if budget != sketch._keeper.budget:
+            sketch._keeper.set_budget(budget)
         return sketch
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -150,16 +162,58 @@ def _looked_up(ids: np.ndarray, vertices: np.ndarray) -> np.ndarray:
     result = np.empty(len(vertices), ids.dtype)
 
     def look_up(_: int, rows: slice) -> None:
-        for start in range(rows.start, rows.stop, _CHUNK):  # numpy first widens the indexes it is given
-            chunk = slice(start, min(start + _CHUNK, rows.stop))
+        for start in range(rows.start, rows.stop, CHUNK):  # numpy first widens the indexes it is given
+            chunk = slice(start, min(start + CHUNK, rows.stop))
             ids.take(vertices[chunk], out=result[chunk], mode="clip")
 
     in_halves(len(vertices), look_up)
     return result
 
 
-def _checked_budget(edges_per_vertex: Any, min_edges: Any) -> tuple[int, int]:
-    return _whole("edges_per_vertex", edges_per_vertex, 1), _whole("min_edges", min_edges, 0)
+def _keeper_for(forgetting: dict[str, Any], budget: Budget, seed: int) -> Keeper:
+    """Each way of forgetting is imported only by those who use it."""
+    if "half_life" in forgetting:
+        from hcd.sketch.timed.decay import DecayKeeper
+
+        return DecayKeeper(budget, seed, forgetting["half_life"])
+    if "window" in forgetting:
+        from hcd.sketch.timed.window import WindowKeeper
+
+        return WindowKeeper(budget, seed, forgetting["window"])
+    if "deletions" in forgetting:
+        from hcd.sketch.deletions.keeper import DeletionKeeper
+
+        return DeletionKeeper(budget, seed)
+    return SampleKeeper(budget, seed)
+
+
+def _checked_forgetting(half_life: Any, window: Any, deletions: Any) -> dict[str, Any]:
+    """The one argument that is set, if any."""
+    if not isinstance(deletions, bool | np.bool_):
+        raise InputError(f"deletions must be True or False, not {deletions!r}")
+    durations = {"half_life": half_life, "window": window}
+    chosen = {name: _seconds(name, value) for name, value in durations.items() if value is not None}
+    chosen |= {"deletions": True} if deletions else {}
+    if len(chosen) > 1:
+        raise InputError(f"{' and '.join(chosen)} cannot be combined: a sketch forgets in one way")
+    return chosen
+
+
+def _described(forgetting: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in forgetting.items()) or "no way of forgetting"
+
+
+def _seconds(name: str, value: Any) -> float:
+    seconds = units.duration(value) if isinstance(value, str) else value
+    if isinstance(value, timedelta | np.timedelta64):
+        seconds = value / np.timedelta64(1, "s") if isinstance(value, np.timedelta64) else value.total_seconds()
+    if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 1e-9 <= float(seconds) <= 1e30:
+        raise InputError(f'{name} must be a time above 0, as seconds, a timedelta or text such as "7d", not {value!r}')
+    return float(seconds)
+
+
+def _checked_budget(edges_per_vertex: Any, min_edges: Any) -> Budget:
+    return Budget(_whole("edges_per_vertex", edges_per_vertex, 1), _whole("min_edges", min_edges, 0))
 
 
 def _whole(name: str, value: Any, least: int) -> int:

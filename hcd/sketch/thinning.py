@@ -6,7 +6,7 @@ from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing
 from hcd.kernels.random import uniform
 from hcd.kernels.two_threads import in_halves
-from hcd.sketch.packing import narrow, unpack, widen
+from hcd.sketch.packing import narrow, unpack, widen, widened
 from hcd.sketch.pairs import Pairs
 from hcd.sketch.sampling import Sampler, importance_of
 
@@ -29,7 +29,7 @@ def needs_scan(sampler: Sampler, pairs: Pairs) -> bool:
     inflate importances: evenly, which lowers the rate and so endangers light cuts, or unevenly, which adds variance.
     """
     judged = Pairs(*(column[:: len(column) // _JUDGED_PAIRS + 1].copy() for column in pairs))
-    importances = (_weigh(sampler, judged)[0].astype(np.int64) << 32).view(np.float64)
+    importances = widened(weigh(sampler, judged)[0])
     degrees, weights = sampler.vertices["degree"][judged.keys.view(np.int32).reshape(-1, 2)], judged.weights[:, None]
     by_degree = np.minimum((weights / np.maximum(degrees, weights)).sum(axis=1), importances)
     return bool(
@@ -41,16 +41,20 @@ def needs_scan(sampler: Sampler, pairs: Pairs) -> bool:
 
 def thin(sampler: Sampler, pairs: Pairs, stream: int) -> None:
     """Set the rate at which _KEPT_SHARE of the pairs are expected to stay, and sample them at it, in place."""
-    importances, bins = _weigh(sampler, pairs)
+    importances, bins = weigh(sampler, pairs)
+    sampler.ledger["rate"] = rate_that_keeps(_KEPT_SHARE * len(importances), bins)
+    resample(sampler, pairs, importances, stream)
+
+
+def rate_that_keeps(target: float, bins: np.ndarray) -> float:
     counts, sums = bins[:, np.flatnonzero(bins[0, :, 0] + bins[1, :, 0])].sum(axis=0).T
     # For each bin: the rate that meets the target if just the bins above it are certain to stay. All but the right
     # one overstate what stays, and so are too low.
-    certain = len(importances) - np.cumsum(counts)
-    sampler.ledger["rate"] = ((_KEPT_SHARE * len(importances) - certain) / np.cumsum(sums)).max()
-    _resample(sampler, pairs, importances, stream)
+    certain = counts.sum() - np.cumsum(counts)
+    return float(((target - certain) / np.cumsum(sums)).max())
 
 
-def _weigh(sampler: Sampler, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+def weigh(sampler: Sampler, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
     """Each pair's narrow importance; and for each half of the pairs, the count and the sum of those in each bin."""
     importances, bins = np.empty(len(pairs.keys), np.int32), np.zeros((2, _BINS, 2))
     in_halves(len(importances), lambda half, rows: _bin(sampler, pairs.rows(rows), importances[rows], bins[half]))
@@ -69,7 +73,7 @@ def _bin(sampler: Sampler, pairs: Pairs, importances: np.ndarray, bins: np.ndarr
 
 
 @borrowing
-def _resample(sampler: Sampler, pairs: Pairs, importances: np.ndarray, stream: int) -> None:
+def resample(sampler: Sampler, pairs: Pairs, importances: np.ndarray, stream: int) -> None:
     """Every pair is written, and one that is dropped is written over: that spares a branch no one can predict."""
     rate, kept = sampler.ledger[0].rate, 0
     for pair in range(len(pairs.keys)):

@@ -108,6 +108,8 @@ class TreeFacts(msgspec.Struct, frozen=True, kw_only=True):
     next_community: int  # no version so far has used this id, or a higher one
     changes: Changes | None  # since `previous`
     seconds: float
+    unmatched_deletions: int | None = None  # with deletions on, as the next
+    undecoded_edges: int | None = None
 
 
 class TreeVersion(Manifest, frozen=True, kw_only=True):

@@ -21,6 +21,8 @@ def status(checkpoint: Checkpoint, tree: TreeVersion | None) -> dict[str, Any]:
     return msgspec.to_builtins(
         {
             **_NO_EDGES,
+            "unmatched_deletions": tree and tree.facts.unmatched_deletions,
+            "undecoded_edges": tree and tree.facts.undecoded_edges,
             **checkpoint.stats,
             "rejected": checkpoint.rejected,
             "ignored": checkpoint.ignored,

@@ -84,7 +84,7 @@ def test_exact_weights_are_float64_sums():
     true, kept = matrices(stream, sketch)
     assert (true != kept).nnz == 0
     assert sketch.stats()["total_weight"] == true.sum() / 2
-    assert sketch.snapshot()[4:] == (True, 0.0)
+    assert sketch.snapshot()[4:6] == (True, 0.0)
 
 
 def test_a_pair_is_estimated_without_bias():

@@ -1,0 +1,1 @@
+"""Streams in which a negative weight takes an edge back."""

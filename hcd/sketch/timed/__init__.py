@@ -1,0 +1,1 @@
+"""Forgetting by the time of each edge: decay, and windows."""

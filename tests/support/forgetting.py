@@ -1,0 +1,63 @@
+"""Streams for the ways of forgetting, and the graphs that they should leave."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from hcd.sketch.memory import SLICES
+
+WAYS = {"decay": {"half_life": 100.0}, "window": {"window": 800.0}, "deletions": {"deletions": True}}
+START, ABSURD = 1.7e9, 4e9
+TIME_METRICS = {"hcd_edges_late_total", "hcd_edges_waiting", "hcd_edges_early_total", "hcd_stream_timestamp_seconds"}
+FORGETTING_METRICS = TIME_METRICS | {"hcd_edges_undecoded", "hcd_deletions_unmatched"}  # a plain sketch has none
+
+
+def unruly_stream(rng, way, arrivals, vertices):
+    """Source, target, weight and time. Ids drift; times are jittered, pause, and are now and then absurd."""
+    time = np.linspace(0, 3000, arrivals) + rng.normal(0, 30, arrivals)
+    source, target = rng.integers(vertices, size=(2, arrivals)) + (time // 100).astype(int)
+    time += START + 5000 * (np.arange(arrivals) > arrivals // 5)
+    time[[0, 9, arrivals // 2, arrivals - 1]] = ABSURD
+    time[[3, arrivals // 3]] = 0
+    weight = rng.integers(1, 4, arrivals).astype(float)
+    if "deletions" not in way:
+        return source, target, weight, time
+    deleted = np.flatnonzero(rng.random(arrivals) < 0.6)
+    order = rng.permutation(arrivals + len(deleted))
+    rows, signs = np.r_[:arrivals, deleted][order], np.where(order < arrivals, 1, -1)
+    return source[rows], target[rows], weight[rows] * signs, time[rows]
+
+
+def present_weights(way, weight, time):
+    """What each edge should weigh at the end of the stream."""
+    if "deletions" in way:
+        return weight
+    weight, now = weight * (time < ABSURD), time[time < ABSURD].max()
+    if "half_life" in way:
+        return weight * np.exp2(np.minimum(time - now, 0) / way["half_life"])
+    length = way["window"] / SLICES
+    return weight * (np.floor(time / length) >= np.floor(now / length) - SLICES)
+
+
+def remaining(way, source, target, weight, time):
+    return weights_by_pair(source, target, present_weights(way, weight, time))
+
+
+def weights_by_pair(source, target, weight):
+    pairs = Counter()
+    for one, other, value in zip(source.tolist(), target.tolist(), weight.tolist(), strict=True):
+        if one != other:
+            pairs[frozenset((str(one), str(other)))] += value
+    return +pairs
+
+
+def assert_same_pairs(found, expected):
+    """But for what has faded."""
+    assert found.keys() <= expected.keys()
+    assert [found[pair] for pair in expected] == pytest.approx(list(expected.values()), rel=1e-6, abs=2e-5)
+
+
+def assert_holds(sketch, expected):
+    assert_same_pairs(weights_by_pair(*sketch.edges()), expected)
+    assert sketch.stats()["total_weight"] == pytest.approx(expected.total(), rel=1e-5)
