@@ -140,7 +140,10 @@ class Pipeline:
 class ServerSettings:
     listen: Annotated[str, Option("Where to answer HTTP, or off.", "HOST:PORT")] = "127.0.0.1:9470"
     token: Annotated[
-        str | None, Option("Serve vertex ids only to requests with this bearer token. Needed beyond loopback.", "TEXT")
+        str | None,
+        Option(
+            "Serve vertex ids only to requests with this bearer token. Needed beyond loopback.", "TEXT", shown=False
+        ),
     ] = None
     no_auth: Annotated[bool, Option("Serve vertex ids to anyone who can reach the address.")] = False
 

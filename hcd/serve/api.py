@@ -39,7 +39,7 @@ class Ids(BaseModel):
 
 @dataclass
 class Api:
-    """Each public method is a route, and its docstring that route's description."""
+    """A route is a method, whose docstring describes it in the OpenAPI document."""
 
     shelf: Shelf
     workers: Workers

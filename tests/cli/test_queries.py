@@ -100,3 +100,9 @@ def test_the_read_side_needs_no_compiler(store):
         "t.tightest(), t.subtree(), t.diff(hcd.load(sys.argv[1], 1)), t._repr_svg_(); sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program, store]).returncode == 0
+
+
+def test_help_does_not_show_the_token_of_a_config_file(tmp_path):
+    (tmp_path / "hcd.toml").write_text('token = "dummy-secret"\n')
+    shown = CliRunner().invoke(app, ["serve", "--config", str(tmp_path / "hcd.toml"), "--help"]).stdout
+    assert ("--token" in shown, "dummy-secret" in shown) == (True, False)
