@@ -21,11 +21,11 @@ _PATIENCE_MS = 60_000
 
 
 @contextlib.contextmanager
-def chromium():
+def chromium(*flags):
     program = shutil.which("chromium") or missing("chromium")
     expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=_QUIET)
+        browser = playwright.chromium.launch(executable_path=program, args=[*_QUIET, *flags])
         with contextlib.closing(browser):
             yield browser
 

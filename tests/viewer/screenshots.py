@@ -1,8 +1,10 @@
 """Takes the pictures in docs/images from the running demo: python -m tests.viewer.screenshots"""
 
+import io
 import re
 from pathlib import Path
 
+from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support.browser import Tab, chromium
@@ -11,17 +13,23 @@ from tests.support.command import Running
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 
 
+def save(tab, name):
+    """With a palette, which takes a third of the bytes."""
+    image = Image.open(io.BytesIO(tab.page.screenshot())).convert("RGB")
+    image.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=3).save(IMAGES / name, optimize=True)
+
+
 def main():
-    with Running("demo", "--listen", "127.0.0.1:0") as demo, chromium() as browser:
+    with Running("demo", "--listen", "127.0.0.1:0") as demo, chromium("--disable-lcd-text") as browser:
         address = demo.until(lambda: re.search(r"Viewer +(\S+)", demo.text))[1]
         tab = Tab(browser, address, viewport={"width": 1360, "height": 840}).open()
         expect(tab("#list")).to_contain_text("telescope-1")
         tab.page.wait_for_timeout(15_000)  # for the new aisle to fill
-        tab.page.screenshot(path=IMAGES / "viewer.png")
+        save(tab, "viewer.png")
         tab.page.emulate_media(color_scheme="dark")
         tab.open(list="tightest", group="gift-card-1")
         expect(tab("#detail")).to_contain_text("Tight group")
-        tab.page.screenshot(path=IMAGES / "viewer-dark.png")
+        save(tab, "viewer-dark.png")
         tab.close()
         demo.stop()
 

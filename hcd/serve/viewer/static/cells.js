@@ -3,7 +3,7 @@
 import { element, fill } from "./dom.js";
 import { percent, short, vertices, visible, weight } from "./format.js";
 import { LINE } from "./geometry.js";
-import { colour, forcedReason, idList, idText, note, swatch } from "./parts.js";
+import { colour, forcedReason, idText, note, swatch, titleOf } from "./parts.js";
 
 const NARROWEST_TEXT = 72;
 const PADDING = 7;
@@ -69,7 +69,7 @@ export function tipFor(node, exact) {
     ? `${vertices(node.size)} · conductance ${weight(node.conductance, exact, percent)}`
     : `weight ${weight(node.leaving, exact)}`;
   return [
-    element("strong", {}, idList(node.label), node.size > node.label.length && ", …"),
+    element("strong", {}, titleOf(node)),
     element("p", {}, figures),
     element("p", {}, swatch(node.community), homeOf(node)),
     forcedReason(node) && note(forcedReason(node)),

@@ -3,7 +3,7 @@
 import { changeRows } from "./changes.js";
 import { byId, element, fill } from "./dom.js";
 import { counted, percent, short, vertices, visible, weight, whole } from "./format.js";
-import { colour, communityChip, forcedReason, idList, idText, note, pager, swatch, vertexLink } from "./parts.js";
+import { colour, communityChip, forcedReason, idText, note, pager, swatch, titleOf, vertexLink } from "./parts.js";
 import { MEMBERS_PER_PAGE } from "./scene.js";
 import { NO_SELECTION, link, select, zoomTo } from "./state.js";
 
@@ -77,7 +77,6 @@ const PANELS = {
   ],
 };
 
-const titleOf = ({ label, size }) => [idList(label), size > label.length && ", …"];
 const section = (title, ...children) => element("section", {}, title && element("h3", {}, title), children);
 
 function heading({ selection, trail, nodes }, kind, title, subtitle) {

@@ -15,6 +15,7 @@ export function colour(community) {
 export const swatch = (community) => element("i.swatch", { style: colour(community) });
 export const idText = (id) => element("bdi.id", {}, visible(id));
 export const idList = (ids) => ids.map((id, index) => [index > 0 && ", ", idText(id)]);
+export const titleOf = ({ label, size }) => [idList(label), size > label.length && ",\u00a0…"];
 export const note = (...children) => element("p.note", {}, children);
 
 export function communityChip(community) {

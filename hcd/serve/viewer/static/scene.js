@@ -5,6 +5,7 @@ import { unlessMissing } from "./api.js";
 export const MEMBERS_PER_PAGE = 12;
 const CHART = { depth: 9, max_nodes: 255 };
 const AROUND_VERTEX = 24; // few enough leaves for each to have its label
+const LEVELS_ABOVE_VERTEX = 5; // and few enough columns
 const AROUND_GROUP = 4; // times its size, to show its neighbours too
 
 export const offsetOf = (page, limit) => ({ offset: (Number(page ?? 1) - 1) * limit, limit });
@@ -72,7 +73,8 @@ async function loadTrail(state, selection, ask) {
   const steps = vertex.ancestors.map((node, index) => ({ node, size: vertex.ancestor_sizes[index] }));
   const miss = ({ size }) => (chosen ? Math.abs(Math.log(size / state.size)) : Math.max(size - selection.most, 0));
   const best = steps.reduce((first, step, index) => (miss(step) < miss(steps[first]) ? index : first), 0);
-  return { around, steps: steps.slice(0, best + 1) };
+  const highest = !chosen && selection.kind === "vertex" ? steps.length - LEVELS_ABOVE_VERTEX : 0;
+  return { around, steps: steps.slice(0, Math.max(best, highest) + 1) };
 }
 
 async function loadMembers(state, { kind, community, group }, focus, ask) {
