@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-import time
 
 import numpy as np
 from playwright.sync_api import expect
@@ -33,12 +32,11 @@ def main():
         vertex = publish(store, leaves)
         with Running("serve", "--store", store, "--listen", "127.0.0.1:0") as server, chromium() as browser:
             eventually(lambda: server.get("/readyz")[0] == 200)
-            print(f"| First view, of {leaves:,} leaves | Requests | Loaded | Drawn after |\n| --- | --- | --- | --- |")
+            print(f"| First view, of {leaves:,} leaves | Requests | Loaded |\n| --- | --- | --- |")
             for name, state in ("The whole tree", {}), ("A link to a vertex", {"vertex": vertex}):
-                tab, started = Tab(browser, server.address), time.monotonic()
+                tab = Tab(browser, server.address)
                 expect(tab.open(**state)("#icicle .cell").first).to_be_visible()
-                seconds = time.monotonic() - started
-                print(f"| {name} | {len(tab.requests)} | {tab.received_bytes() / 1000:.0f} KB | {seconds:.1f} s |")
+                print(f"| {name} | {len(tab.requests)} | {tab.received_bytes() / 1000:.0f} KB |")
                 tab.close()
 
 
