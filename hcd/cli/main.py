@@ -65,6 +65,8 @@ app.add_typer(queries, name="query", no_args_is_help=True)
 def main() -> None:
     # Idle BLAS threads spin at import, and hcd's own threads need the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator keeps what it has freed, which numpy cannot then use, and no plan can foresee.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         app()
     except (HcdError, SourceError, OSError) as error:

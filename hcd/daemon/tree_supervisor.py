@@ -1,6 +1,7 @@
 """The build role: keeps a worker process building the newest checkpoint, and restarts it when it dies."""
 
 import contextlib
+import os
 import signal
 import subprocess
 import sys
@@ -17,6 +18,8 @@ from hcd.settings import Pipeline
 from hcd.store.manifests import TreeVersion
 
 _WORKER = (sys.executable, "-P", "-m", "hcd.daemon.tree_worker")
+# Left alone, glibc keeps freed arrays of up to 32 MiB, and an idle builder stays as large as its last build.
+_RETURN_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2 << 20), "MALLOC_TRIM_THRESHOLD_": str(16 << 20)}
 _LOOK_EVERY = 2.0
 _LONGEST_WAIT = 300.0
 _ATTEMPTS_AT_THE_END = 3
@@ -96,7 +99,8 @@ class TreeSupervisor:
     def _start_worker(self) -> None:
         with self._spawning:
             if self._worker is None and not self._closed.is_set():
-                self._worker = subprocess.Popen(_WORKER, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                environment = _RETURN_MEMORY | os.environ
+                self._worker = subprocess.Popen(_WORKER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
                 self._vitals.tree_worker_pid = self._worker.pid
                 self._send(msgspec.json.encode(self._pipeline))
 
