@@ -17,7 +17,7 @@ class Option(NamedTuple):
     help: str
     metavar: str | None = None
     parse: Callable[[str], Any] | None = None
-    shown: str | bool = True  # the default, as a person would write it
+    shown: str | None = None  # the default as a person would write it, where that differs
     flag: str | None = None  # where it is not the field's name
 
 
@@ -65,7 +65,7 @@ class SketchSettings:
     memory: Annotated[
         int | None, Option("Set the budget so that all of hcd fits in this much, such as 2GiB.", "SIZE", units.size)
     ] = None
-    seed: Annotated[int, Option("Seeds the sampling and the trees. Fixed for a store.", "N", whole_number(0))] = 0
+    seed: Annotated[int, Option("Seeds the sampling and the trees. Fixed for a store.", "N", whole_number(0), "0")] = 0
     half_life: Annotated[
         float | None, Option("Weights halve in this time, such as 7d. Fixed for a store.", "DURATION", _span)
     ] = None
@@ -141,9 +141,7 @@ class ServerSettings:
     listen: Annotated[str, Option("Where to answer HTTP, or off.", "HOST:PORT")] = "127.0.0.1:9470"
     token: Annotated[
         str | None,
-        Option(
-            "Serve vertex ids only to requests with this bearer token. Needed beyond loopback.", "TEXT", shown=False
-        ),
+        Option("Serve vertex ids only to requests with this bearer token. Needed beyond loopback.", "TEXT"),
     ] = None
     no_auth: Annotated[bool, Option("Serve vertex ids to anyone who can reach the address.")] = False
 

@@ -6,7 +6,7 @@ import inspect
 import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -57,11 +57,11 @@ def _parameters(target: Callable[..., Any]) -> Iterator[inspect.Parameter]:
         kind, about = get_args(parameter.annotation)
         if isinstance(about, Option):
             _OPTION_NAMES.add(name)
-            about = _typer_option(name, kind, about)
+            about = _typer_option(name, about, parameter.default)
         yield parameter.replace(kind=_KEYWORD, annotation=Annotated[kind, about])
 
 
-def _typer_option(name: str, kind: Any, option: Option) -> Any:
+def _typer_option(name: str, option: Option, default: Any) -> Any:
     flag = option.flag or f"--{name.replace('_', '-')}"
 
     def parse(value: Any) -> Any:
@@ -76,7 +76,8 @@ def _typer_option(name: str, kind: Any, option: Option) -> Any:
         metavar=option.metavar,
         envvar=f"HCD_{name.upper()}",
         show_envvar=False,
-        show_default=option.shown if kind is not bool and get_origin(kind) is not list else False,
+        # Never True, which would show the value in the --config file instead, and that may be a secret.
+        show_default=option.shown or (str(default) if default and default is not inspect.Parameter.empty else False),
         parser=parse if option.parse else None,
     )
 

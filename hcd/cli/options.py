@@ -26,8 +26,8 @@ class FieldOptions:
     target: Annotated[str | None, Option("The field or column of its second end.", "NAME")] = None
     weight: Annotated[str | None, Option("The field or column of its weight, or none.", "NAME")] = None
     time: Annotated[str | None, Option("The field or column of its time.", "NAME")] = None
-    source_prefix: Annotated[str, Option("Put before each first end, such as user:.", "TEXT", shown=False)] = ""
-    target_prefix: Annotated[str, Option("Put before each second end, such as item:.", "TEXT", shown=False)] = ""
+    source_prefix: Annotated[str, Option("Put before each first end, such as user:.", "TEXT")] = ""
+    target_prefix: Annotated[str, Option("Put before each second end, such as item:.", "TEXT")] = ""
     ignore: Annotated[list[str] | None, Option("Leave out the edges of this id. Repeatable.", "ID")] = None
     ignore_file: Annotated[Path | None, Option("A file of such ids, one a line.", "FILE")] = None
 

@@ -10,7 +10,7 @@ from hcd.cli.declare import command
 from hcd.cli.options import FieldOptions, TopicOptions
 from hcd.errors import InputError
 from hcd.settings import Pipeline
-from tests.support.command import refusal
+from tests.support.command import output, refusal
 
 
 def parsed(*arguments, env=None):
@@ -64,6 +64,12 @@ def test_a_bad_setting_is_named(tmp_path, arguments, named):
     message = refusal("run", "--brokers", "127.0.0.1:1", "--topic", "t", "--store", "s", *arguments, cwd=tmp_path)
     assert named in message
     assert "hunter2" not in message
+
+
+def test_help_shows_nothing_from_the_settings_file(tmp_path):
+    names = ("schema-registry", "schema-registry-auth", "brokers", "store", "token", "start")
+    (tmp_path / "hcd.toml").write_text("".join(f'{name} = "hunter2"\n' for name in names))
+    assert "hunter2" not in output("run", "--config", tmp_path / "hcd.toml", "--help")
 
 
 def test_units():
