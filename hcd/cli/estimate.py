@@ -19,13 +19,15 @@ def estimate(
 
     plan = MemoryPlan(sketch, SOURCE_MEMORY_BYTES)
     stored = plan.pairs(vertices) if pairs is None else min(pairs, plan.pairs(vertices))
-    parts = plan.parts(vertices, stored, id_length * vertices)
-    peak = sum(parts.values())
+    parts = plan.parts(vertices, stored, id_length * vertices, typical=True)
+    peak, most = sum(parts.values()), sum(plan.parts(vertices, stored, id_length * vertices).values())
     if as_json:
-        print(json.dumps({"vertices": vertices, "stored_edges": stored, "peak_bytes": peak, "parts": parts}, indent=2))
+        sizes = {"peak_bytes": peak, "most_bytes": most, "parts": parts}
+        print(json.dumps({"vertices": vertices, "stored_edges": stored} | sizes, indent=2))
         return
     print(f"{vertices:,} vertices, {stored:,} stored pairs")
     for name, size in (*parts.items(), ("peak", peak)):
         print(f"  {name:<28}{show_size(size):>12}")
+    print(f"At worst it takes {show_size(most)}, which is what --memory must allow.")
     if sketch.memory:
-        print(f"That is {'within' if peak <= sketch.memory else 'over'} --memory {show_size(sketch.memory)}.")
+        print(f"That is {'within' if most <= sketch.memory else 'over'} --memory {show_size(sketch.memory)}.")

@@ -17,8 +17,11 @@ DEFAULT_MIN_EDGES = 4_000_000
 _MIB = 2**20
 _INGEST_PROCESS = 170 * _MIB
 _BUILDER_PROCESS = 230 * _MIB
-_SERVER_LIBRARIES = 40 * _MIB
-_TREE_BYTES_PER_VERTEX = 170
+_SERVER_LIBRARIES = 30 * _MIB
+_OLDER_TREES = 64 * _MIB
+_TREE_BYTES_PER_VERTEX = 300
+_TEXT_INDEX_BYTES_PER_VERTEX = 150
+_TYPICAL_SHARE = 0.45  # of the reader's and the builder's worst cases
 # The budget is set a little under the limit, so that a full sketch with long ids is not yet over it.
 _SHARE_FOR_BUDGET = 0.9
 
@@ -29,21 +32,25 @@ class MemoryPlan:
     source_bytes: int
     roles: Sequence[str] = ROLES
 
-    def parts(self, vertices: int, pairs: int, id_bytes: int = 0) -> dict[str, int]:
-        """Peak bytes of each part. Their peaks can coincide, so the plan is their sum."""
+    def parts(self, vertices: int, pairs: int, id_bytes: int = 0, *, typical: bool = False) -> dict[str, int]:
+        """The most bytes that each part takes, or with `typical` what it takes at the peak of a usual run.
+
+        --memory plans for the most: a full reader, a graph with no structure, and every part at its peak at once.
+        """
         sketch = self._sketch(vertices, pairs, id_bytes)
-        tree = _TREE_BYTES_PER_VERTEX * vertices + id_bytes
+        tree = (_TREE_BYTES_PER_VERTEX + _TEXT_INDEX_BYTES_PER_VERTEX * bool(id_bytes)) * vertices + 2 * id_bytes
+        share = _TYPICAL_SHARE if typical else 1
         parts = {
-            "ingest process and reader": _INGEST_PROCESS + self.source_bytes,
-            "sketch": sketch.peak,
+            "ingest process and reader": _INGEST_PROCESS + int(share * self.source_bytes),
+            "sketch": sketch.held if typical else sketch.peak,
             "checkpoint's copy": sketch.state,
         }
         if "build" in self.roles:
             loading = sketch.held + max(sketch.state, sketch.snapshot)
-            building = sketch.snapshot + tree_memory(vertices, pairs)
+            building = sketch.snapshot + int(share * tree_memory(vertices, pairs)) + _TREE_BYTES_PER_VERTEX * vertices
             parts["tree builder"] = _BUILDER_PROCESS + tree + max(loading, building)
         if "serve" in self.roles:
-            parts["server"] = _SERVER_LIBRARIES + 2 * tree
+            parts["server"] = _SERVER_LIBRARIES + 2 * tree + (0 if typical else _OLDER_TREES)
         return parts
 
     def _sketch(self, vertices: int, pairs: int, id_bytes: int) -> SketchMemory:

@@ -49,7 +49,7 @@ METRICS = (
     Declared("hcd_sketch_cut_error_ratio", "cut_error", "The worst relative error on the cuts that are kept exactly."),
     Declared("hcd_sketch_too_small", "too_small", "1 while a sketch with deletions cannot be read, and gets no tree."),
     Declared("hcd_memory_resident_bytes", "resident", "Resident memory of each process of hcd.", ("process",)),
-    Declared("hcd_memory_planned_bytes", "memory_planned", "Predicted peak memory at the graph's present size."),
+    Declared("hcd_memory_planned_bytes", "memory_planned", "The most memory needed at the graph's present size."),
     Declared("hcd_memory_limit_bytes", "memory_limit", "The --memory setting. hcd stops when the plan reaches it."),
     Declared("hcd_checkpoint_number", "checkpoint", "The number of the newest checkpoint."),
     Declared("hcd_checkpoint_age_seconds", "checkpoint_age", "Time since the newest checkpoint. Grows when idle."),
