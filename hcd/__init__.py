@@ -9,6 +9,8 @@ from typing import Any
 _HOMES = {
     "Dendrogram": "hcd.tree.dendrogram",
     "HcdError": "hcd.errors",
+    "NotClusterable": "hcd.errors",
+    "Oracle": "hcd.oracle.oracle",
     "Sparsifier": "hcd.sketch.sparsifier",
     "cluster": "hcd.tree.cluster",
     "dasgupta_cost": "hcd.tree.cost",

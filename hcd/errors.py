@@ -13,6 +13,10 @@ class SketchTooSmall(HcdError):
     """A sketch with deletions holds more edges than can be read back. Trying again helps only after deletions."""
 
 
+class NotClusterable(HcdError):
+    """The oracle finds no hierarchy of well-separated clusters in a graph. The message says why."""
+
+
 class StoreError(HcdError):
     """The store cannot be used, and trying again will not help."""
 
