@@ -59,7 +59,7 @@ class _Flows:
         return density * max(1 - 1.5 / max(witnesses, 1) ** 0.5, 0) ** 2
 
     def _across(self, node: ClusterNode) -> tuple[float, float]:
-        """The density of edges between a node's halves, and the effective number of samples that saw them."""
+        """The density of edges between a node's halves, and its witnesses: one over its relative variance."""
         left, right = node.left.pre_order(), node.right.pre_order()
         weights = np.outer(self._volume[left], self._volume[right])
         density = np.average(self.density[np.ix_(left, right)], weights=weights)
@@ -67,4 +67,4 @@ class _Flows:
 
     def _witnesses(self, side: list[int], other: list[int]) -> float:
         seen = self._by_sample[np.ix_(np.isin(self._leaf, side), other)].sum(axis=1)
-        return float(seen.sum() ** 2 / (seen**2).sum()) if seen.any() else 0.0
+        return float(1 / ((seen**2).sum() / seen.sum() ** 2 - 1 / (len(seen) + 1))) if seen.any() else 0.0

@@ -9,9 +9,10 @@ from scipy import linalg
 from hcd.oracle.plan import walk_eigenvalue
 
 FEWEST_MEMBERS = 4
-_ABOVE_NOISE, _FAINT = 1.5, 1.25
+# Eigenvalues over the noise: worth a closer look, good enough to split by, and beyond doubt.
+_FAINT, _ABOVE_NOISE, _SURE = 1.25, 1.5, 1.8
 _LEAST_NOISE = 1e-3
-_MOST_CONDUCTANCE = 1 / 3
+_MOST_CONDUCTANCE, LEAST_EIGENVALUE = 1 / 3, 0.5
 _SPARSE_CUT = 0.75  # a part with a second eigenvalue of its walk above this is no expander
 _CORE, _BALL = np.cos(np.radians([30, 45]))
 _IN_CORES = 0.85
@@ -21,7 +22,7 @@ _IN_CORES = 0.85
 class Partition:
     leaves: list[np.ndarray] = field(default_factory=list)  # positions in the sample; strays are in none
     blurred: list[np.ndarray] = field(default_factory=list)  # parts with a sparse cut but no distinct children
-    faint: bool = False  # a leaf shows a weak cut, which more walks may bring out
+    faint: bool = False  # a cut is in doubt, which more walks may settle
     directions: int = 0  # how many clusters the eigenvalues suggest, whether or not they could be carved
     noise: float = 0.0  # the highest in any leaf
 
@@ -46,6 +47,7 @@ def refine_partition(gram: np.ndarray, steps: int) -> Partition:
             children = carve_balls(subgraph_projection(spectrum, count))
             if children:
                 parents += [parent[child] for child in children]
+                partition.faint |= bool(spectrum.values[1] < _SURE * spectrum.noise)
                 break
         else:
             partition.directions += max(counts, default=1)
@@ -61,8 +63,10 @@ def refine_partition(gram: np.ndarray, steps: int) -> Partition:
 def count_children(spectrum: Spectrum, steps: int, above_noise: float) -> list[int]:
     """CountChildren (Algorithm 11): the likely ranks, by the size of the gap after them. None for an expander."""
     values = spectrum.values
-    conductance = 1 - walk_eigenvalue(values, steps).cumsum() / np.arange(1, len(values) + 1)
-    rank = int(np.sum((values > above_noise * spectrum.noise) & (conductance <= _MOST_CONDUCTANCE)))
+    of_walk = walk_eigenvalue(values, steps)
+    conductance = 1 - of_walk.cumsum() / np.arange(1, len(values) + 1)
+    sparse = (of_walk > LEAST_EIGENVALUE) & (conductance <= _MOST_CONDUCTANCE)
+    rank = int(np.sum((values > above_noise * spectrum.noise) & sparse))
     gaps = -np.diff(values[1 : rank + 1])
     return (np.argsort(-gaps, kind="stable")[:3] + 2).tolist()
 

@@ -15,7 +15,7 @@ from hcd.oracle.adjacency import Adjacency, stream
 from hcd.oracle.walks import Visits, Walk, run_random_walks
 
 _LEAST_COORDINATE = 0.45
-_LEAST_MARGIN = 0.2
+_LEAST_MARGIN = 0.15
 # A vertex still in doubt walks again: (times the walkers, standard deviations by which a child must win).
 _ROUNDS = ((1, 2.0), (4, 2.0), (16, 1.0))
 _WALKERS_AT_ONCE = 2**16
