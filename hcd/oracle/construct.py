@@ -164,7 +164,7 @@ def _check_answers(graph: Adjacency, placer: Placer, reads: int, seed: int) -> N
 def _with_larger_table(
     graph: Adjacency, survey: _Survey, sketch: TreeSketch, placer: Placer, growth: float, seed: int
 ) -> TreeSketch:
-    """The trade that ω sets: walks from `growth` times the samples, placed by queries, and as many times fewer later."""
+    """The trade that ω sets: walks from `growth` times the samples, and as many times fewer for a query."""
     starts = graph.sample(ceil((growth - 1) * survey.plan.samples), seed).vertices
     labels = placer.place(starts)[:, -1]
     starts, leaf = starts[labels >= 0], sketch.paths[:, -1].argsort().astype(np.int32)[labels[labels >= 0]]
