@@ -7,6 +7,7 @@ import itertools
 import os
 import re
 import shlex
+import shutil
 import subprocess
 from datetime import timedelta
 from pathlib import Path
@@ -20,7 +21,8 @@ from hcd.cli.main import app
 from hcd.daemon import tree_job
 from hcd.daemon.clock import now
 from hcd.settings import Pipeline
-from tests.support.command import HCD, Running, output
+from tests.support.command import HCD, output
+from tests.support.published import served
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -45,13 +47,6 @@ def pages_with(find):
     return [name for name, text in PAGES.items() if find(text)]
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(HCD).parent}{os.pathsep}{os.environ['PATH']}")
-    return tmp_path
-
-
 def write_the_files_that_examples_name(folder):
     def cliques(*groups):
         return "".join(f"{a},{b}\n" for group in groups for a, b in itertools.combinations(group, 2))
@@ -67,44 +62,48 @@ def write_the_files_that_examples_name(folder):
     pq.write_table(pa.table({"payer": [{"id": 1}], "payee": [{"id": 2}], "amount": [9.5]}), folder / "payments.parquet")
 
 
-@pytest.fixture
-def store_with_history(folder, monkeypatch):
-    """./store, with a tree of last week and one of today."""
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    """The files that examples name, and ./store with a tree of last week and one of today."""
+    folder = tmp_path_factory.mktemp("examples")
     write_the_files_that_examples_name(folder)
-    output("build", "edges.csv", "--store", "store")
-    for path in folder.glob("store/trees/*"):
-        path.unlink()
-    monkeypatch.setattr(tree_job, "now", lambda: now() - timedelta(days=8))
-    tree_job.TreeJob(Pipeline("store"), pytest.fail).catch_up()
-    output("build", "monday.csv", "--store", "store", "--keep-trees-for", "30d")
+    output("build", "edges.csv", "--store", "store", cwd=folder)
+    shutil.rmtree(folder / "store/trees")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tree_job, "now", lambda: now() - timedelta(days=8))
+        tree_job.TreeJob(Pipeline(str(folder / "store")), pytest.fail).catch_up()
+    output("build", "monday.csv", "--store", "store", cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def folder(examples, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(examples, tmp_path, dirs_exist_ok=True))
+    monkeypatch.setenv("PATH", f"{Path(HCD).parent}{os.pathsep}{os.environ['PATH']}")
+    return tmp_path
 
 
 @pytest.mark.parametrize("page", pages_with(lambda text: blocks(text, "python")))
-def test_python_examples_run(page, folder, request):
-    if 'load("store")' in PAGES[page]:
-        request.getfixturevalue("store_with_history")
+def test_python_examples_run(page, folder):
     names = {}
     for block in blocks(PAGES[page], "python"):
         exec(compile(block, page, "exec"), names)
 
 
 @pytest.mark.parametrize("page", pages_with(commands))
-def test_commands_run(page, folder, request):
-    lines = commands(PAGES[page])
-    for line in filter(REMOTE.search, lines):
-        _, name, *arguments = shlex.split(line, comments=True)
-        typer.main.get_command(app).commands[name].make_context(name, arguments)
-    if local := list(itertools.filterfalse(REMOTE.search, lines)):
-        request.getfixturevalue("store_with_history")
-        kafka = request.getfixturevalue("mock_kafka")
-        with Running("serve", "--store", "store", "--listen", "127.0.0.1:0") as server:
-            server.until(lambda: server.get("/readyz")[0] == 200)
-            for line in local:
-                line = line.replace("127.0.0.1:9092", kafka.address).replace("curl", "curl --fail")
-                line = line.replace("http://127.0.0.1:9470", server.address)
-                ends = {"HCD_UNTIL_END": "1", "HCD_LISTEN": "off"}
-                done = subprocess.run(line, shell=True, env=os.environ | ends, capture_output=True, text=True)
-                assert done.returncode == 0, f"{line}\n{done.stderr}"
+def test_commands_run(page, folder, mock_kafka):
+    mock_kafka.create_topic("edges")
+    for line in commands(PAGES[page]):
+        if REMOTE.search(line):
+            _, name, *arguments = shlex.split(line, comments=True)
+            typer.main.get_command(app).commands[name].make_context(name, arguments)
+            continue
+        with served("store") as server:
+            line = line.replace("127.0.0.1:9092", mock_kafka.address).replace("curl", "curl --fail")
+            line = line.replace("http://127.0.0.1:9470", str(server.base_url).rstrip("/"))
+            ends = {"HCD_UNTIL_END": "1", "HCD_LISTEN": "off"}
+            done = subprocess.run(line, shell=True, env=os.environ | ends, capture_output=True, text=True)
+        assert done.returncode == 0, f"{line}\n{done.stderr}"
 
 
 @pytest.mark.parametrize("page", pages_with(lambda text: blocks(text, "toml")))

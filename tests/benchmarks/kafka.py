@@ -76,8 +76,11 @@ class Topic:
         self.brokers, self.name, self.edges = brokers, f"bench-{uuid.uuid4().hex[:8]}", 0
         self._admin = AdminClient({"bootstrap.servers": brokers})
         self._admin.create_topics([NewTopic(self.name, PARTITIONS)])[self.name].result()
+        self.send(stream, to_messages, key)
+
+    def send(self, stream, to_messages, key=None):
         room = {"queue.buffering.max.messages": PIECE, "linger.ms": 50}
-        producer = Producer({"bootstrap.servers": brokers, "enable.idempotence": True, "log_level": 3, **room})
+        producer = Producer({"bootstrap.servers": self.brokers, "enable.idempotence": True, "log_level": 3, **room})
         for piece in stream:
             for index, payload in enumerate(to_messages(piece)):
                 producer.produce(self.name, payload, key, index % PARTITIONS)

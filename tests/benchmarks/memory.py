@@ -41,32 +41,37 @@ def stream(vertices, arrivals, text, levels):
         yield EdgeBatch(*ends, None, None, PIECE)
 
 
-def peak_of(topic, store):
-    """Resident bytes of the main process, the builder and both, until a tree of the whole stream is served."""
-    where = ["--brokers", topic.brokers, "--topic", topic.name, "--store", store, "--listen", "127.0.0.1:0"]
-    peak, served_since = np.zeros(3), np.inf
-    with Running("run", *where, "--checkpoint-every", "5s") as daemon:
-        main = psutil.Process(daemon.process.pid)
-        while time.monotonic() < served_since + 2:
-            assert daemon.process.poll() is None, daemon.text
-            family = [main, *main.children()]
-            for _ in range(20):
-                with contextlib.suppress(psutil.Error):
-                    ingest, *others = (process.memory_info().rss for process in family)
-                    peak = np.maximum(peak, [ingest, sum(others), ingest + sum(others)])
-                time.sleep(0.01)
-            if (tree := Store(store).trees.newest()) and tree.facts.edges == topic.edges:
-                served_since = min(served_since, time.monotonic())
-    return peak
+def as_messages(piece):
+    return encode(piece, "msgpack", 5000)
+
+
+def peak_until_served(daemon, store, edges):
+    """Resident bytes of the main process, the builder and both, until a tree of so many edges is being served."""
+    main, peak = psutil.Process(daemon.process.pid), np.zeros(3)
+    while True:
+        family = [main, *main.children()]
+        for _ in range(30):
+            with contextlib.suppress(psutil.Error):
+                ingest, *others = (process.memory_info().rss for process in family)
+                peak = np.maximum(peak, [ingest, sum(others), ingest + sum(others)])
+            time.sleep(0.01)
+        tree = Store(store).trees.newest()
+        if daemon.metrics()["hcd_tree_version"] == getattr(tree, "number", None) and tree.facts.edges == edges:
+            return peak
 
 
 def row(brokers, vertices, arrivals, text, levels):
-    edges = stream(vertices, arrivals, text, levels)
     with (
-        Topic(brokers, edges, lambda piece: encode(piece, "msgpack", 5000)) as topic,
+        Topic(brokers, stream(vertices, arrivals, text, levels), as_messages) as topic,
         tempfile.TemporaryDirectory() as store,
     ):
-        (*parts, peak), facts = peak_of(topic, store), status(store)
+        where = ["--brokers", brokers, "--topic", topic.name, "--store", store, "--listen", "127.0.0.1:0"]
+        with Running("run", *where, "--checkpoint-every", "5s") as daemon:
+            peaks = [peak_until_served(daemon, store, topic.edges)]
+            for _ in range(2):  # in the long run, each build and each swap has a tree before it
+                topic.send(stream(vertices, PIECE, text, levels), as_messages)
+                peaks.append(peak_until_served(daemon, store, topic.edges))
+        (*parts, peak), facts = np.max(peaks, axis=0), status(store)
     size = ["--vertices", facts["vertices"], "--id-length", ID_LENGTH * text]
     size += ["--pairs", facts["stored_edges"]] * facts["exact"]
     predicted = json.loads(output("estimate", *size, "--json"))["peak_bytes"]

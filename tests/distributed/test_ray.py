@@ -75,6 +75,15 @@ def test_a_backfill_counts_each_file_once_and_a_daemon_goes_on_from_it(mock_kafk
     stream.finish_and_compare("--start", 101)
 
 
+def test_a_window_spans_workers_of_which_one_is_idle(on_ray, tmp_path):
+    for name, day in (("old", 1), ("new", 3)):
+        rows = "".join(f"{name}{i},{name}{i + 1},2026-03-0{day}T08:{i:02}Z\n" for i in range(30))
+        (tmp_path / f"{name}.csv").write_text(f"source,target,time\n{rows}")
+    options = ["--store", tmp_path / "store", "--window", "24h", "--time", "time", "--workers", 3]
+    output("build", *tmp_path.glob("*.csv"), *options, env=on_ray)
+    assert set(hcd.load(tmp_path / "store").ids) == {f"new{i}" for i in range(31)}
+
+
 def test_files_that_may_share_rows_go_to_one_worker(tmp_path):
     rows = [f"{i} {i + 1}\n" for i in range(3000)]
     texts = {"a": rows, "a-earlier": rows[:2], "b": rows[1:], "c": rows[2:], "header": []}
