@@ -11,7 +11,7 @@ from hcd.sketch.connectivity import LINK, anchor, strengthen
 from hcd.sketch.pairs import MAX_PAIRS, Pairs, PairTable, ends_of
 from hcd.sketch.probes import new_tallies, worst_error
 from hcd.sketch.sampling import LEDGER, VERTEX, Sampler, absorb, admit, meet
-from hcd.sketch.thinning import needs_scan, thin
+from hcd.sketch.thinning import Looseness, needs_scan, thin
 
 
 class Estimate(NamedTuple):
@@ -31,6 +31,8 @@ class CutSample:
     Vertices are numbered in their order of arrival, so the budget at an arrival follows from the highest number
     so far. Nothing depends on how the arrivals are split into calls.
     """
+
+    _LOOSENESS = Looseness()
 
     def __init__(self, edges_per_vertex: int, min_edges: int, seed: int) -> None:
         self._sampler = Sampler(
@@ -107,7 +109,7 @@ class CutSample:
         if self.exact:
             weights, error = pairs.weights.copy(), 0.0
         else:
-            weights = calibrated(pairs, vertices["degree"])
+            weights = self._calibrated(pairs, vertices["degree"])
             error = worst_error(self._sampler.tallies, vertices["sides"].copy(), pairs.keys, weights)
         return Estimate(*ends_of(pairs.keys), weights, error, self.exact)
 
@@ -135,6 +137,9 @@ class CutSample:
         if not sample.exact:
             sample._anchor()
         return sample
+
+    def _calibrated(self, pairs: Pairs, degrees: np.ndarray) -> np.ndarray:
+        return calibrated(pairs, degrees)
 
     def _meet(self, vertex_keys: np.ndarray) -> None:
         if len(vertex_keys) == self.vertices:
@@ -172,7 +177,7 @@ class CutSample:
         self._table.drop_index()
         pairs, links = self._table.first(self.stored), self._sampler.links[: self.vertices]
         start, stream = self._chance()
-        if needs_scan(self._sampler, pairs):
+        if needs_scan(self._sampler, pairs, self._LOOSENESS):
             strengthen(links, pairs, start % self.vertices)
             self._anchor()
         self._ledger["shrinks"] += 1

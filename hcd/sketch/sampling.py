@@ -31,6 +31,7 @@ LEDGER = np.dtype(
         ("stored", "i8"),
         ("total_weight", "f8"),
         ("rate", "f8"),  # 0 while every arrival gets in
+        ("most_bound", "f8"),  # a cap on connectivity bounds, or 0. It favours the pairs of heavy vertices
     ]
 )
 _AHEAD = 48
@@ -59,6 +60,9 @@ def importance_of(sampler: Sampler, low: int, high: int, weight: float) -> float
     bound = widen(anchored_bound(sampler.between, one.anchor, other.anchor))
     if one.anchor == other.anchor and by_degree * bound < weight:
         bound = widen(connectivity(sampler.links, low, high))
+    ledger = sampler.ledger[0]
+    if ledger.most_bound > 0:
+        bound = min(bound, ledger.most_bound)
     return max(by_degree, weight / max(bound, weight), _LEAST_IMPORTANCE)
 
 

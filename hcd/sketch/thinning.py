@@ -1,5 +1,7 @@
 """Makes room, by sampling the stored pairs at a lower rate."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hcd.kernels.intrinsics import prefetch
@@ -14,34 +16,37 @@ _KEPT_SHARE = 0.8  # of the pairs, in one step. Larger steps lean too hard on on
 _BIN_SHIFT = 16  # narrow values in bins of a sixteenth of an octave
 _BINS = 1025 * 16  # up to 4, and no importance is over 2
 _AHEAD = 64
-
-# When old bounds will do. Just after a scan, inflation is about 1.3 and variance about 1.1.
 _JUDGED_PAIRS = 20_000
-_MOST_INFLATION = 2.5
-_MOST_VARIANCE = 1.15
-_LEAST_RATE = 10
 
 
-def needs_scan(sampler: Sampler, pairs: Pairs) -> bool:
+class Looseness(NamedTuple):
+    """When old bounds will do. Just after a scan, inflation is about 1.3 and variance about 1.1."""
+
+    most_inflation: float = 2.5
+    most_variance: float = 1.15
+    least_rate: float = 10
+
+
+def needs_scan(sampler: Sampler, pairs: Pairs, allowed: Looseness) -> bool:
     """Whether the bounds are too loose to thin by. A scan is most of a shrink's cost, so it is worth asking.
 
     Some of the pairs are weighed, beside their importance by degree alone, which no scan can lower. Loose bounds
     inflate importances: evenly, which lowers the rate and so endangers light cuts, or unevenly, which adds variance.
     """
     judged = Pairs(*(column[:: len(column) // _JUDGED_PAIRS + 1].copy() for column in pairs))
-    importances = widened(weigh(sampler, judged)[0])
+    importances = widened(weigh(sampler, judged, new_bins()))
     degrees, weights = sampler.vertices["degree"][judged.keys.view(np.int32).reshape(-1, 2)], judged.weights[:, None]
     by_degree = np.minimum((weights / np.maximum(degrees, weights)).sum(axis=1), importances)
     return bool(
-        importances.sum() > _MOST_INFLATION * by_degree.sum()
-        or importances.sum() * (by_degree**2 / importances).sum() > _MOST_VARIANCE * by_degree.sum() ** 2
-        or importances.mean() > _KEPT_SHARE / _LEAST_RATE
+        importances.sum() > allowed.most_inflation * by_degree.sum()
+        or importances.sum() * (by_degree**2 / importances).sum() > allowed.most_variance * by_degree.sum() ** 2
+        or importances.mean() > _KEPT_SHARE / allowed.least_rate
     )
 
 
 def thin(sampler: Sampler, pairs: Pairs, stream: int) -> None:
     """Set the rate at which _KEPT_SHARE of the pairs are expected to stay, and sample them at it, in place."""
-    importances, bins = weigh(sampler, pairs)
+    importances = weigh(sampler, pairs, bins := new_bins())
     sampler.ledger["rate"] = rate_that_keeps(_KEPT_SHARE * len(importances), bins)
     resample(sampler, pairs, importances, stream)
 
@@ -54,11 +59,16 @@ def rate_that_keeps(target: float, bins: np.ndarray) -> float:
     return float(((target - certain) / np.cumsum(sums)).max())
 
 
-def weigh(sampler: Sampler, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's narrow importance; and for each half of the pairs, the count and the sum of those in each bin."""
-    importances, bins = np.empty(len(pairs.keys), np.int32), np.zeros((2, _BINS, 2))
+def new_bins() -> np.ndarray:
+    """For each half of the pairs, the count and the sum of the importances in each bin."""
+    return np.zeros((2, _BINS, 2))
+
+
+def weigh(sampler: Sampler, pairs: Pairs, bins: np.ndarray) -> np.ndarray:
+    """Each pair's narrow importance, which is also added to `bins`."""
+    importances = np.empty(len(pairs.keys), np.int32)
     in_halves(len(importances), lambda half, rows: _bin(sampler, pairs.rows(rows), importances[rows], bins[half]))
-    return importances, bins
+    return importances
 
 
 @borrowing

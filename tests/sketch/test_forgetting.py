@@ -1,6 +1,8 @@
 """What holds for every way of forgetting."""
 
 import pickle
+import subprocess
+import sys
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -122,3 +124,10 @@ def test_times_and_durations_come_in_the_usual_forms(times, half_life):
 def test_what_is_not_supported_is_refused(act, message):
     with pytest.raises(InputError, match=message):
         act()
+
+
+def test_a_plain_sketch_imports_no_way_of_forgetting():
+    script = "import sys, hcd; hcd.Sparsifier().update([1], [2]); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert "hcd.sketch.sample" in modules
+    assert not any(package in modules for package in ("hcd.sketch.timed", "hcd.sketch.deletions"))

@@ -125,6 +125,17 @@ def test_cuts_are_kept(way, parts):
     assert adversarial_error(true, kept, rng, rounds=30) < 0.21
 
 
+def test_a_vertex_that_loses_all_its_old_pairs_keeps_its_weight():
+    rng, sketch = np.random.default_rng(0), Sparsifier(8, 0, half_life=1)
+    light = np.arange(300, 400)
+    source = np.r_[light, rng.integers(300, size=50_000), light, light]
+    target = np.r_[light % 100, rng.integers(300, size=50_000), light % 100 + 100, light % 100 + 200]
+    time = np.r_[np.zeros(100), np.linspace(0, 4, 50_000), np.full(200, 4)]
+    sketch.update(source, target, time=time)
+    true, kept = matrix_of(source, target, np.exp2(time - 4), 400), matrix_of(*sketch.edges(), 400)
+    assert worst_error(kept.sum(axis=0)[light], true.sum(axis=0)[light]) < 0.01
+
+
 def test_a_bridge_is_not_judged_by_edges_that_expire_before_it():
     rng, sketch = np.random.default_rng(0), Sparsifier(32, 0, window=800)
     stream = chained_cliques(rng, 4, 300)

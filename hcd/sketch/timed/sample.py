@@ -7,10 +7,15 @@ from hcd.sketch.packing import narrowed, widened
 from hcd.sketch.pairs import Pairs, ends_of
 from hcd.sketch.probes import tallies_of
 from hcd.sketch.sample import CutSample
-from hcd.sketch.thinning import resample, weigh
+from hcd.sketch.sampling import VERTEX
+from hcd.sketch.thinning import Looseness, resample, weigh
+from hcd.sketch.timed.mending import mend
 
 
 class ForgetfulSample(CutSample):
+    # Under decay all bounds loosen, steadily and evenly. That does little harm, and a scan helps only briefly.
+    _LOOSENESS = Looseness(most_inflation=5, most_variance=1.25, least_rate=5)
+
     @property
     def degrees(self) -> np.ndarray:
         return self._sampler.vertices["degree"][: self.vertices]
@@ -62,11 +67,15 @@ class ForgetfulSample(CutSample):
         )
         self._anchor()
 
-    def weigh(self, most_degrees: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Importances and their bins, as if no vertex had more than its `most_degrees`, which only raises them."""
-        vertices = self._sampler.vertices[: self.vertices].copy()
+    def weigh(self, most_degrees: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        """Importances, as if no vertex had more than its `most_degrees`, which only raises them.
+
+        From now on bounds are capped at the mean of those. Else a pair of hubs would be noisy in every slice.
+        """
+        self._ledger["most_bound"] = most_degrees.sum() / np.count_nonzero(most_degrees)
+        vertices = self._sampler.vertices[: self.vertices].view(np.uint8).copy().view(VERTEX)  # faster than by field
         vertices["degree"] = np.minimum(vertices["degree"], most_degrees[: self.vertices])
-        return weigh(self._sampler._replace(vertices=vertices), self._table.first(self.stored))
+        return weigh(self._sampler._replace(vertices=vertices), self._table.first(self.stored), bins)
 
     def thin(self, importances: np.ndarray, rate: float, rate_of_arrivals: float) -> None:
         self._table.drop_index()
@@ -75,6 +84,11 @@ class ForgetfulSample(CutSample):
         self._ledger["rate"] = rate
         resample(self._sampler, self._table.first(self.stored), importances, stream)
         self._ledger["rate"] = rate_of_arrivals
+
+    def _calibrated(self, pairs: Pairs, degrees: np.ndarray) -> np.ndarray:
+        weights = super()._calibrated(pairs, degrees)
+        mend(pairs._replace(weights=weights), degrees)
+        return weights
 
     def _drop(self, pairs: Pairs, kept: np.ndarray) -> None:
         """Exact sums lose what the pairs weighed, or calibration would invent it again. Old bounds no longer hold."""

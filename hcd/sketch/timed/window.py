@@ -15,8 +15,8 @@ from hcd.sketch.columns import Edges
 from hcd.sketch.keeper import Budget, Chunk
 from hcd.sketch.memory import SLICES, budget
 from hcd.sketch.pairs import MAX_PAIRS
-from hcd.sketch.sample import CutSample, Estimate
-from hcd.sketch.thinning import rate_that_keeps
+from hcd.sketch.sample import Estimate
+from hcd.sketch.thinning import new_bins, rate_that_keeps
 from hcd.sketch.timed.clock import Calendar
 from hcd.sketch.timed.keeper import TimedKeeper
 from hcd.sketch.timed.records import times_of
@@ -25,14 +25,17 @@ from hcd.sketch.timed.sample import ForgetfulSample
 _FULL_SHARE = 63 / 64  # of the budget, as the next
 _KEPT_SHARE = 0.88
 _GROWTH_WORTH_A_SCAN = 1.1
+_LEAST_FAIR_SHARE = 0.8  # of another slice's rate
 # Arrivals get in more readily than pairs stay. A slice has few pairs a vertex, and a scan of so few proves little.
-_EXTRA_RATE = 2.0
+_EXTRA_RATE = 1.4
 
 
 @dataclass
 class _Slice:
     sample: ForgetfulSample
-    scanned_weight: float = 0.0
+    scanned_weight: float = 0.0  # its total weight at its last scan
+    thinned_pairs: int = 0  # its pairs after it was last thinned
+    rate: float = 0.0  # of that thinning
 
 
 class WindowKeeper(TimedKeeper):
@@ -47,7 +50,7 @@ class WindowKeeper(TimedKeeper):
         self._room = 0
 
     def estimate(self) -> Estimate:
-        whole = CutSample(1, MAX_PAIRS, 0)
+        whole = ForgetfulSample(1, MAX_PAIRS, 0)
         for sample in self._samples():
             whole.merge(sample, np.arange(sample.vertices, dtype=np.int32), self.ids.keys)
         return whole.estimate()
@@ -70,7 +73,7 @@ class WindowKeeper(TimedKeeper):
         return super().nbytes + sum(sample.nbytes for sample in self._samples())
 
     def state(self) -> dict[str, Any]:
-        slices = [[period, part.scanned_weight] for period, part in self._slices.items()]
+        slices = [[period, part.scanned_weight, part.thinned_pairs, part.rate] for period, part in self._slices.items()]
         state = super().state() | {"room": self._room, "slices": slices}
         for place, sample in enumerate(self._samples()):
             state |= {f"slice{place}_{name}": value for name, value in sample.state().items()}
@@ -79,10 +82,10 @@ class WindowKeeper(TimedKeeper):
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
         self._room = state["room"]
-        for place, (period, scanned_weight) in enumerate(state["slices"]):
+        for place, (period, *history) in enumerate(state["slices"]):
             prefix = f"slice{place}_"
             own = {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
-            self._slices[period] = _Slice(ForgetfulSample.from_state(own, self.ids.keys), scanned_weight)
+            self._slices[period] = _Slice(ForgetfulSample.from_state(own, self.ids.keys), *history)
 
     def _samples(self) -> list[ForgetfulSample]:
         return [part.sample for part in self._slices.values()]
@@ -145,7 +148,10 @@ class WindowKeeper(TimedKeeper):
         self._room = max(most - stored, 1)
 
     def _thin(self, target: float) -> None:
-        """Sample all slices at one rate. Where a slice has more than its share of a vertex's weight, it keeps more."""
+        """Sample the slices at about one rate. One with more than its share of a vertex's weight keeps more of it.
+
+        Most slices have not grown since they were last thinned, and are left alone if the others can make the room.
+        """
         parts = [part for part in self._slices.values() if part.sample.stored]
         shares = np.zeros(self.ids.count)
         for part in parts:
@@ -153,7 +159,16 @@ class WindowKeeper(TimedKeeper):
             if part.sample.total_weight > _GROWTH_WORTH_A_SCAN * part.scanned_weight:
                 part.sample.rescan()
                 part.scanned_weight = part.sample.total_weight
-        importances, bins = zip(*(part.sample.weigh(shares) for part in parts), strict=True)
-        rate = rate_that_keeps(target, sum(bins[1:], bins[0]))
-        for part, own in zip(parts, importances, strict=True):
+        grown = [part for part in parts if part.sample.stored != part.thinned_pairs]
+        settled = [part for part in parts if part.sample.stored == part.thinned_pairs]
+        bins = new_bins()
+        importances = [part.sample.weigh(shares, bins) for part in grown]
+        left = target - sum(part.thinned_pairs for part in settled)
+        rate = rate_that_keeps(left, bins) if grown else 0.0
+        if settled and rate <= _LEAST_FAIR_SHARE * max(part.rate for part in settled):
+            importances += [part.sample.weigh(shares, bins) for part in settled]
+            grown, rate = grown + settled, rate_that_keeps(target, bins)
+        for part, own in zip(grown, importances, strict=True):
+            part.rate = min(rate, part.rate) if part.sample.stored == part.thinned_pairs else rate
             part.sample.thin(own, rate, _EXTRA_RATE * rate)
+            part.thinned_pairs = part.sample.stored
