@@ -117,8 +117,12 @@ class Retention:
 class RaySettings:
     ray: Annotated[str | None, Option("Read and build on this Ray cluster: its head, or auto.", "HOST:PORT")] = None
     workers: Annotated[
-        int, Option("How many Ray workers share the partitions or files.", "N", whole_number(1, 4096))
-    ] = 2
+        int | None, Option("How many Ray workers share the partitions or files.", "N", whole_number(1, 4096), "2")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.workers and not self.ray:
+            raise InputError("--workers needs --ray")
 
 
 @dataclass(frozen=True)

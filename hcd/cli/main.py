@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -62,6 +63,21 @@ queries = typer.Typer(help="Ask a tree where a vertex sits, who is with it, and 
 for question in query.QUERIES:
     queries.command()(command(question))
 app.add_typer(queries, name="query", no_args_is_help=True)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"hcd {version('hcd')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

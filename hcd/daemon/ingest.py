@@ -69,15 +69,14 @@ class Ingest(HeldRejects):
         """Many bad messages in a row mean a wrong setting, and committing them would skip good data for good."""
         self.any_good |= batch.records > len(batch.rejects)
         expected = 0
-        for reject in batch.rejects:
+        for reject in () if self._skip_bad else batch.rejects:
             if reject.index_in_batch != expected:
                 self._bad_streak, self._recent_bad = 0, []
             expected = reject.index_in_batch + 1
             self._bad_streak += 1
-            if not self._skip_bad:
-                self._recent_bad.append(reject)
-                if self._bad_streak >= MOST_BAD_IN_A_ROW:
-                    raise HcdError(self._describe_streak())
+            self._recent_bad.append(reject)
+            if self._bad_streak >= MOST_BAD_IN_A_ROW:
+                raise HcdError(self._describe_streak())
         if expected < batch.records:
             self._bad_streak, self._recent_bad = 0, []
 

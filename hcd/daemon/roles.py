@@ -54,7 +54,7 @@ def run_roles(
             from hcd.serve.server import serving
 
             # The port is bound before the store is taken over, so that a second start by mistake fences nobody.
-            store = Store(pipeline.store, create=True)
+            store = Store(pipeline.store, create=roles != ["serve"])
             running.enter_context(serving(store, server, vitals, trees="serve" in roles, alone=roles == ["serve"]))
         trees = None
         if "build" in roles:
@@ -87,6 +87,6 @@ def _on_ray(feed: Feed, pipeline: Pipeline, plan: MemoryPlan, stop: Stop) -> Beg
     from hcd.distributed.connection import connect
     from hcd.distributed.crew import Crew
 
-    shares = feed.split(pipeline.ray.workers)
+    shares = feed.split(pipeline.ray.workers or 2)
     connect(pipeline.ray.ray)
     return partial(Crew, shares, pipeline, plan.min_edges, stop)

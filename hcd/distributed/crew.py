@@ -58,7 +58,7 @@ class Crew(HeldRejects):
         pipeline = replace(pipeline, store=str(store.objects.folder or store.url))  # workers start elsewhere
         actors = [_Actor.remote() for _ in shares]  # they end when the last reference to them does
         calls = [
-            actor.begin.remote(share, pipeline, min_edges, last, index)
+            actor.begin.remote(share, pipeline, min_edges, last, index, len(shares))
             for index, (actor, share) in enumerate(zip(actors, shares, strict=True))
         ]
         _wait_for_start(calls, stop)

@@ -72,11 +72,17 @@ class Worker:
         raise structlog.DropEvent
 
     def begin(
-        self, open_share: Callable[[], Source], pipeline: Pipeline, min_edges: int, last: Checkpoint, index: int
+        self,
+        open_share: Callable[[], Source],
+        pipeline: Pipeline,
+        min_edges: int,
+        last: Checkpoint,
+        index: int,
+        workers: int,
     ) -> Report:
         """Any worker may take on any stored state: only their sum must match the positions."""
         self._store = Store(pipeline.store)
-        states = last.states[index :: pipeline.ray.workers] if last.edges else []
+        states = last.states[index::workers] if last.edges else []
         digest = hashlib.sha256(f"{pipeline.sketch.seed} {last.number} {index}".encode()).digest()
         settings = replace(pipeline.sketch, seed=int.from_bytes(digest[:6]))
         sketch = resumed_sketch(self._store, states, settings, min_edges)

@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -82,6 +82,18 @@ class Objects:
     def put_blob(self, path: str, data: Bytes) -> Blob:
         self.put(path, data)
         return Blob(path, len(data), hashlib.sha256(data).hexdigest())
+
+    def put_blobs(self, contents: Iterable[tuple[str, Bytes]]) -> Sequence[Blob]:
+        """All or none on a full disk, where a manifest must find room before anything is swept."""
+        blobs = []
+        try:
+            for path, data in contents:
+                blobs.append(self.put_blob(path, data))
+        except StoreError:
+            if self.folder:
+                self.delete([blob.path for blob in blobs])
+            raise
+        return blobs
 
     def get_blob(self, blob: Blob) -> memoryview:
         data = self.get(blob.path)

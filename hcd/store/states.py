@@ -1,17 +1,15 @@
 """A sketch's state as chunked, checksummed arrays."""
 
-import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgpack
 import numpy as np
 
-from hcd.errors import StoreError, StoreUnavailable
 from hcd.store.layout import STATES
 from hcd.store.log import numbered
 from hcd.store.manifests import State
-from hcd.store.objects import Blob, Objects
+from hcd.store.objects import Bytes, Objects
 
 CHUNK_BYTES = 16 << 20
 
@@ -23,19 +21,15 @@ def write_state(objects: Objects, number: int, writer: str, state: Mapping[str, 
         "values": {name: value for name, value in state.items() if name not in arrays},
         "arrays": [(name, array.dtype.str, array.shape) for name, array in arrays.items()],
     }
-    chunks: list[Blob] = []
-    try:
-        for pieces in _chunked([np.ascontiguousarray(array) for array in arrays.values()], CHUNK_BYTES):
+
+    def contents() -> Iterator[tuple[str, Bytes]]:
+        yield numbered(STATES, number, f"-{writer}.msgpack"), msgpack.packb(header)
+        for index, pieces in enumerate(_chunked([np.ascontiguousarray(a) for a in arrays.values()], CHUNK_BYTES)):
             data = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-            chunks.append(objects.put_blob(numbered(STATES, number, f"-{writer}-{len(chunks)}.bin"), data.data))
-        return State(objects.put_blob(numbered(STATES, number, f"-{writer}.msgpack"), msgpack.packb(header)), chunks)
-    except StoreUnavailable:
-        raise
-    except StoreError:
-        # On a full disk, the next start needs room for its manifest before it can sweep.
-        with contextlib.suppress(StoreError):
-            objects.delete([chunk.path for chunk in chunks])
-        raise
+            yield numbered(STATES, number, f"-{writer}-{index}.bin"), data.data
+
+    first, *chunks = objects.put_blobs(contents())
+    return State(first, chunks)
 
 
 def read_state(objects: Objects, state: State) -> dict[str, Any]:

@@ -20,18 +20,22 @@ def publish(store: Store, number: int, tables: Mapping[str, pa.Table], facts: Tr
     before = next(store.trees.readable(), None)
     if before and before.facts.checkpoint > facts.checkpoint:
         raise Fenced(f"{store.url} already has a tree of a later checkpoint than {facts.checkpoint}")
-    writer, files = new_writer(), {}
+    writer = new_writer()
     about = msgspec.json.encode({"format": FORMAT, "version": number, **msgspec.structs.asdict(facts)})
-    for name, table in tables.items():
-        sink = pa.BufferOutputStream()
-        labelled = table.replace_schema_metadata({**(table.schema.metadata or {}), b"hcd.published": about})
-        pq.write_table(labelled, sink, compression="zstd", use_dictionary=False)
-        path = numbered(TABLES, number, f"-{writer}-{name}.parquet")
-        files[name] = store.objects.put_blob(path, memoryview(sink.getvalue()).cast("B"))
+    paths = (numbered(TABLES, number, f"-{writer}-{name}.parquet") for name in tables)
+    blobs = store.objects.put_blobs(zip(paths, (_parquet(table, about) for table in tables.values()), strict=True))
+    files = dict(zip(tables, blobs, strict=True))
     version = TreeVersion(number=number, writer=writer, created=now, files=files, facts=facts)
     store.trees.append(version)
     point_to_latest(store)
     return version
+
+
+def _parquet(table: pa.Table, about: bytes) -> memoryview:
+    sink = pa.BufferOutputStream()
+    labelled = table.replace_schema_metadata({**(table.schema.metadata or {}), b"hcd.published": about})
+    pq.write_table(labelled, sink, compression="zstd", use_dictionary=False)
+    return memoryview(sink.getvalue()).cast("B")
 
 
 def point_to_latest(store: Store) -> None:

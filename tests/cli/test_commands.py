@@ -86,6 +86,10 @@ def test_an_absent_or_empty_store_is_named_and_not_created(tmp_path, command):
     assert not any(tmp_path.iterdir())
 
 
+def test_the_server_creates_no_store(tmp_path):
+    assert "no such folder" in refusal("serve", "--store", tmp_path / "typo", "--listen", "127.0.0.1:0")
+
+
 def test_estimate_grows_with_the_budget():
     small, large = (
         json.loads(output("estimate", "--vertices", 10**6, "--edges-per-vertex", budget, "--json"))

@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 import typer
@@ -54,6 +56,7 @@ def test_the_file_takes_a_table_of_kafka_settings_and_lists(tmp_path):
         (["--memory", "10MiB"], "too little"),
         (["--roles", "cook"], "ingest, build, serve"),
         (["--listen", "9470"], "HOST:PORT"),
+        (["--workers", "4"], "--workers needs --ray"),
         (["--kafka", "hunter2"], "KEY=VALUE"),
         (["--config", "typo.toml"], "--chekpoint-every"),
         (["--config", "absent.toml"], "absent.toml"),
@@ -70,6 +73,11 @@ def test_help_shows_nothing_from_the_settings_file(tmp_path):
     names = ("schema-registry", "schema-registry-auth", "brokers", "store", "token", "start")
     (tmp_path / "hcd.toml").write_text("".join(f'{name} = "hunter2"\n' for name in names))
     assert "hunter2" not in output("run", "--config", tmp_path / "hcd.toml", "--help")
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads(Path(__file__).parents[2].joinpath("pyproject.toml").read_text())["project"]
+    assert output("--version") == f"hcd {project['version']}\n"
 
 
 def test_units():

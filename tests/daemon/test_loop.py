@@ -46,6 +46,13 @@ def test_restarts_do_not_wear_a_streak_down(tmp_path):
         ingest(tmp_path, GOOD[:1] + [BAD] * 120)
 
 
+def test_a_streak_that_was_skipped_is_not_held_against_the_next_run(tmp_path):
+    records = GOOD[:1] + [BAD] * 150
+    ingest(tmp_path, records[:-1], skip_bad=True)
+    ingest(tmp_path, records)
+    assert_holds_exactly(tmp_path, records)
+
+
 def test_a_new_store_commits_no_bad_message_before_its_first_good_one(tmp_path):
     with pytest.raises(HcdError, match=r"30 bad messages.*--format json"):
         ingest(tmp_path, [BAD] * 30, checkpoint_every=0)
