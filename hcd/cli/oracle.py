@@ -76,7 +76,7 @@ def _as_text(learnt: "Oracle", places: dict[str, list[int]]) -> Iterator[str]:
     yield f"Learnt from {learnt.samples:,} vertices, in {learnt.probes:,} reads of {learnt.entries:,} entries."
     yield from _outline(learnt.clusters, [])
     yield (
-        f"It cannot see clusters of under about {learnt.smallest_visible:,} vertices, "
+        f"It may miss clusters of under about {learnt.smallest_visible:,} vertices, "
         f"or of conductance above {learnt.weakest_visible:.2f}."
     )
     for name, labels in places.items():

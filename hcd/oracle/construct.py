@@ -10,7 +10,7 @@ from hcd.errors import NotClusterable
 from hcd.oracle.adjacency import Adjacency, Sample, stream
 from hcd.oracle.dot_products import per_degree, regroup, spectral_dot_products, tabulate, with_groups, without_spikes
 from hcd.oracle.levels import leaf_paths
-from hcd.oracle.partition import FEWEST_MEMBERS, LEAST_EIGENVALUE, Partition, refine_partition
+from hcd.oracle.partition import ABOVE_NOISE, FEWEST_MEMBERS, LEAST_EIGENVALUE, Partition, refine_partition
 from hcd.oracle.plan import MOST_CLUSTERS, MOST_SAMPLES, Plan, plan_walks, walk_eigenvalue
 from hcd.oracle.queries import Placer, TreeSketch
 from hcd.oracle.walks import Visits, Walk, run_random_walks
@@ -56,7 +56,7 @@ class _Survey(NamedTuple):
     @property
     def weakest_visible(self) -> float:
         """The conductance of two siblings whose contrast would just stand clear of the noise that was met."""
-        eigenvalue = walk_eigenvalue(_CLARITY * self.partition.noise, self.plan.walk.steps)
+        eigenvalue = walk_eigenvalue(ABOVE_NOISE * self.partition.noise, self.plan.walk.steps)
         return (1 - max(float(eigenvalue), LEAST_EIGENVALUE)) / 2
 
 
@@ -130,7 +130,7 @@ def _check_partition(survey: _Survey) -> None:
         )
     if len(partition.leaves) < 2:
         raise NotClusterable(
-            f"walks mix through the graph as through one cluster. It cannot see clusters of under about "
+            f"walks mix through the graph as through one cluster. It may miss clusters of under about "
             f"{survey.smallest_visible:,} vertices, or of conductance above {survey.weakest_visible:.2f}"
         )
 

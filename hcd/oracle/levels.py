@@ -66,5 +66,5 @@ class _Flows:
         return max(float(density), 0), min(self._witnesses(left, right), self._witnesses(right, left))
 
     def _witnesses(self, side: list[int], other: list[int]) -> float:
-        seen = self._by_sample[np.ix_(np.isin(self._leaf, side), other)].sum(axis=1)
+        seen = self._by_sample[np.isin(self._leaf, side)][:, other].sum(axis=1)
         return float(1 / ((seen**2).sum() / seen.sum() ** 2 - 1 / (len(seen) + 1))) if seen.any() else 0.0

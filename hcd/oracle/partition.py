@@ -9,8 +9,8 @@ from scipy import linalg
 from hcd.oracle.plan import walk_eigenvalue
 
 FEWEST_MEMBERS = 4
-# Eigenvalues over the noise: worth a closer look, good enough to split by, and beyond doubt.
-_FAINT, _ABOVE_NOISE, _SURE = 1.25, 1.5, 1.8
+# Eigenvalues over the noise: worth a closer look, and good enough to split by.
+_FAINT, ABOVE_NOISE = 1.25, 1.8
 _LEAST_NOISE = 1e-3
 _MOST_CONDUCTANCE, LEAST_EIGENVALUE = 1 / 3, 0.5
 _SPARSE_CUT = 0.75  # a part with a second eigenvalue of its walk above this is no expander
@@ -42,12 +42,11 @@ def refine_partition(gram: np.ndarray, steps: int) -> Partition:
         if len(parent) < FEWEST_MEMBERS:
             continue
         spectrum = _spectrum(gram[np.ix_(parent, parent)])
-        counts = count_children(spectrum, steps, _ABOVE_NOISE)
+        counts = count_children(spectrum, steps, ABOVE_NOISE)
         for count in counts:
             children = carve_balls(subgraph_projection(spectrum, count))
             if children:
                 parents += [parent[child] for child in children]
-                partition.faint |= bool(spectrum.values[1] < _SURE * spectrum.noise)
                 break
         else:
             partition.directions += max(counts, default=1)

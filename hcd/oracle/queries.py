@@ -33,7 +33,7 @@ class TreeSketch(NamedTuple):
 
 
 class _Endpoints(NamedTuple):
-    index: HashIndex
+    lookup: HashIndex
     vertices: np.ndarray  # int64, distinct
     starts: np.ndarray  # the rows of the table for vertices[i] are starts[i]:starts[i + 1]
     table: Visits
@@ -90,10 +90,10 @@ def _dot_products_with_leaves(ends: _Endpoints, visits: Visits, products: np.nda
     """Collisions are rare and nearly independent, so the sum of their squares is the variance of their sum."""
     for visit in range(len(visits.vertex)):
         coming = np.int64(visits.vertex[min(visit + _AHEAD, len(visits.vertex) - 1)])
-        prefetch(ends.index.slots, home(ends.index, hash_of(ends.index, coming)))
+        prefetch(ends.lookup.slots, home(ends.lookup, hash_of(ends.lookup, coming)))
         vertex = np.int64(visits.vertex[visit])
-        hashed = hash_of(ends.index, vertex)
-        _, position = search(ends.index, ends.vertices, vertex, hashed, home(ends.index, hashed))
+        hashed = hash_of(ends.lookup, vertex)
+        _, position = search(ends.lookup, ends.vertices, vertex, hashed, home(ends.lookup, hashed))
         if position >= 0:
             for row in range(ends.starts[position], ends.starts[position + 1]):
                 collision = np.float64(visits.mass[visit]) * ends.table.mass[row]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hcd.kernels.arrays import Integer
 from hcd.kernels.graph import MAX_WEIGHT
 from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing, inlined
@@ -109,7 +110,7 @@ def _step(rows: Rows, here: _Bundles, count: int, there: _Bundles, reads: int, s
             return -1
         walkers = max(1, int(here.walkers[bundle] + 0.5))
         offset = 1 - uniform(seed, 2 * bundle)
-        taken = min(walkers * reads, stop - start)
+        taken: Integer = min(walkers * reads, stop - start)
         while True:
             total, stride = 0.0, (stop - start) / max(taken, 1)
             meter[_PROBES] += taken
@@ -132,7 +133,7 @@ def _step(rows: Rows, here: _Bundles, count: int, there: _Bundles, reads: int, s
             neighbour = np.int64(rows.indices[entry])
             if neighbour in (previous, vertex):
                 continue
-            share = np.float64(rows.weights[entry]) / total * walkers
+            share: float = np.float64(rows.weights[entry]) / total * walkers
             if share < 1:
                 owed += share
                 if owed <= 1:

@@ -90,7 +90,7 @@ def grid(side):
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
-        (lambda: planted(30_000, [[0]]).graph, r"one cluster. It cannot see clusters of under about \d{3} vertices"),
+        (lambda: planted(30_000, [[0]]).graph, r"one cluster. It may miss clusters of under about \d{3} vertices"),
         (lambda: planted(10_000, [[0]], bipartite=True).graph, "one cluster"),
         (lambda: planted(10_000, even_paths(4), gamma=1).graph, "one cluster"),
         (lambda: cliques(1, 50), "one cluster"),
