@@ -13,7 +13,7 @@ from scipy.cluster import hierarchy
 import hcd
 from hcd.store.layout import Store
 from tests.support.command import Running, eventually, output, refusal, stored_pairs
-from tests.support.ledger import Stream
+from tests.support.feeding import Stream
 from tests.support.parts import missing
 
 

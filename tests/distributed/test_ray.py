@@ -14,8 +14,8 @@ from consumers.fields import Fields
 from consumers.files.shares import deal
 from hcd.store.layout import Store
 from tests.support.command import eventually, output, refusal, status, stored_pairs
+from tests.support.feeding import Stream
 from tests.support.kafka import wait_for
-from tests.support.ledger import Stream
 
 
 def workers(daemon):
