@@ -57,7 +57,9 @@ def _warm_sketch() -> Any:
 
 
 def _warm_forgetting() -> None:
+    from hcd.sketch.pairs import Pairs
     from hcd.sketch.sparsifier import Sparsifier
+    from hcd.sketch.timed.mending import mend
 
     source, target = np.random.default_rng(0).integers(300, size=(2, 40_000))
     ways: list[dict[str, Any]] = [{"half_life": 1}, {"window": 10}, {"deletions": True}]
@@ -68,6 +70,7 @@ def _warm_forgetting() -> None:
             part.update(source[:9], target[:9], time=np.full(9, 100))
         sketch.merge(other)
         Sparsifier.from_state(sketch.state()).snapshot()
+    mend(Pairs(np.ones(1, np.int64), np.ones(1), np.zeros(1, np.int32)), np.full(2, 2.0))  # few graphs need it
 
 
 def _warm_later_trees(sketch: Any) -> None:

@@ -7,6 +7,7 @@ import hcd
 from hcd import Sparsifier
 from hcd.sketch.timed.clock import MOST_WAITING
 from tests.support.forgetting import ABSURD, START, WAYS, assert_holds, present_weights, remaining
+from tests.support.states import same_state
 from tests.support.streams import adversarial_error, chained_cliques, group_cuts, matrix_of, planted, worst_error
 
 both_ways = pytest.mark.parametrize("way", [WAYS["decay"], WAYS["window"]], ids=["decay", "window"])
@@ -69,6 +70,25 @@ def test_a_part_of_one_absurd_record_wipes_nothing_in_a_merge(way):
         first, second = (good, bad)[::order]
         first.merge(second)
         assert_holds(first, remaining(way, *columns))
+
+
+@both_ways
+@pytest.mark.parametrize("seed", range(20))
+def test_any_times_give_one_state_and_leave_no_edge_unaccounted(way, seed):
+    rng, count = np.random.default_rng(seed), 150
+    steps = rng.choice([0, 1, 300, 2000, 1e5, 1e8], count, p=rng.dirichlet([3, 3, 2, 1, 0.5, 0.2]))
+    odd = rng.choice([0, -500, 3000, -1e30, 1e30, 1e9], count, p=rng.dirichlet([20, 2, 2, 0.3, 0.3, 0.5]))
+    columns = np.arange(count), -1 - np.arange(count), np.ones(count), np.cumsum(steps) + odd
+    whole, pieces = Sparsifier(**way), Sparsifier(**way)
+    whole.update(*columns)
+    for rows in np.split(np.arange(count), np.sort(rng.integers(count, size=25))):
+        pieces = Sparsifier.from_state(pieces.state())
+        pieces.update(*(column[rows] for column in columns))
+    assert same_state(whole, pieces)
+    ahead = columns[3] > whole.stats()["stream_time"]
+    assert whole.stats()["waiting_edges"] == ahead.sum()
+    past = [column[~ahead] for column in columns]
+    assert_holds(whole, remaining(way, *past, absurd=np.inf))
 
 
 def test_a_wrong_time_does_not_pull_the_present_as_it_comes_near():

@@ -29,19 +29,19 @@ def unruly_stream(rng, way, arrivals, vertices):
     return source[rows], target[rows], weight[rows] * signs, time[rows]
 
 
-def present_weights(way, weight, time):
+def present_weights(way, weight, time, absurd=ABSURD):
     """What each edge should weigh at the end of the stream."""
     if "deletions" in way:
         return weight
-    weight, now = weight * (time < ABSURD), time[time < ABSURD].max()
+    weight, now = weight * (time < absurd), time[time < absurd].max()
     if "half_life" in way:
         return weight * np.exp2(np.minimum(time - now, 0) / way["half_life"])
     length = way["window"] / SLICES
     return weight * (np.floor(time / length) >= np.floor(now / length) - SLICES)
 
 
-def remaining(way, source, target, weight, time):
-    return weights_by_pair(source, target, present_weights(way, weight, time))
+def remaining(way, source, target, weight, time, absurd=ABSURD):
+    return weights_by_pair(source, target, present_weights(way, weight, time, absurd))
 
 
 def weights_by_pair(source, target, weight):
