@@ -42,8 +42,11 @@ def sketch_memory(vertices: int, pairs: int, id_bytes: int = 0) -> SketchMemory:
 def timed_memory(vertices: int, pairs: int, id_bytes: int, *, window: bool) -> SketchMemory:
     """With decay or a window. Each slice has its own record of each vertex, and a snapshot first merges the slices."""
     plain, own = sketch_memory(vertices, pairs, id_bytes), (16 + 36 * SLICES * window) * vertices
+    own += min(16 * pairs, _KEPT_BY_MALLOC)  # what forgetting frees stays resident too
     snapshot = plain.snapshot + window * (42 * pairs + 48 * vertices)
-    return SketchMemory(plain.held + own, plain.peak + own + 8 * pairs, plain.state + own // 2, snapshot)
+    return SketchMemory(
+        plain.held + own, plain.peak + own + 8 * pairs, plain.state + (8 + 16 * SLICES * window) * vertices, snapshot
+    )
 
 
 def table_width(edges_per_vertex: int) -> int:

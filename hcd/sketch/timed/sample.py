@@ -77,13 +77,12 @@ class ForgetfulSample(CutSample):
         vertices["degree"] = np.minimum(vertices["degree"], most_degrees[: self.vertices])
         return weigh(self._sampler._replace(vertices=vertices), self._table.first(self.stored), bins)
 
-    def thin(self, importances: np.ndarray, rate: float, rate_of_arrivals: float) -> None:
+    def thin(self, importances: np.ndarray, rate: float) -> None:
         self._table.drop_index()
         stream = self._chance()[1]
         self._ledger["shrinks"] += 1
         self._ledger["rate"] = rate
         resample(self._sampler, self._table.first(self.stored), importances, stream)
-        self._ledger["rate"] = rate_of_arrivals
 
     def _calibrated(self, pairs: Pairs, degrees: np.ndarray) -> np.ndarray:
         weights = super()._calibrated(pairs, degrees)

@@ -23,11 +23,9 @@ from hcd.sketch.timed.records import times_of
 from hcd.sketch.timed.sample import ForgetfulSample
 
 _FULL_SHARE = 63 / 64  # of the budget, as the next
-_KEPT_SHARE = 0.88
+_KEPT_SHARE = 0.86
 _GROWTH_WORTH_A_SCAN = 1.1
 _LEAST_FAIR_SHARE = 0.8  # of another slice's rate
-# Arrivals get in more readily than pairs stay. A slice has few pairs a vertex, and a scan of so few proves little.
-_EXTRA_RATE = 1.4
 
 
 @dataclass
@@ -170,5 +168,5 @@ class WindowKeeper(TimedKeeper):
             grown, rate = grown + settled, rate_that_keeps(target, bins)
         for part, own in zip(grown, importances, strict=True):
             part.rate = min(rate, part.rate) if part.sample.stored == part.thinned_pairs else rate
-            part.sample.thin(own, rate, _EXTRA_RATE * rate)
+            part.sample.thin(own, rate)
             part.thinned_pairs = part.sample.stored
