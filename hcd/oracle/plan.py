@@ -56,12 +56,13 @@ def plan_walks(graph: Adjacency, samples: int, clarity: float, reads: int, seed:
     vertices = min(float(sample.stands_for.sum()), graph.vertices)
     pilots = sample.vertices[:: ceil(len(sample.vertices) / _PILOTS)]
     most_walkers = max(2048, graph.entries // (2 * samples))
-    most_samples = min(max(samples, 1280), MOST_SAMPLES)
     tried: list[Plan] = []
     for steps in range(2, _MOST_STEPS + 1):
         needed = 2 * clarity * sqrt(vertices / samples) / float(contrast(_WEAKEST, steps))
         walk = Walk(int(np.clip(0.6 * needed, _FEWEST_WALKERS, most_walkers)), steps, reads, True)
         spread = _spread(graph, pilots, walk, graph.entries / vertices, stream(seed, steps))
+        # Samples cost eigenvalue work, which is worth more where a longer walk would read much.
+        most_samples = max(samples, 1664 if walk.walkers > _FEWEST_WALKERS else 1280)
         wanted = max(samples, ceil(samples * (needed / spread) ** 2))
         tried.append(Plan(walk, min(wanted, most_samples), spread, vertices))
         if wanted <= min(most_samples, max(samples, vertices)):
