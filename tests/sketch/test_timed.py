@@ -131,15 +131,15 @@ def test_an_idle_vertex_stays_while_it_is_heavy():
 @pytest.mark.parametrize("parts", [1, 3])
 def test_cuts_are_kept(way, parts):
     rng = np.random.default_rng(0)
-    stream, time = planted(rng, 1600, 900_000), steady(900_000, 2400)
+    stream, time = planted(rng, 4000, 2_000_000), steady(2_000_000, 2400)
     sketch, *others = sketches = [Sparsifier(32, 0, seed, **way) for seed in range(parts)]
     for part, each in enumerate(sketches):
         each.update(*stream.rows(slice(part, None, parts)).edges, time[part::parts])
     for other in others:
         sketch.merge(other)
-    true = matrix_of(stream.source, stream.target, present_weights(way, stream.weight, time), 1600)
-    kept = matrix_of(*sketch.edges(), 1600)
-    assert kept.nnz <= 2 * sketch.stats()["stored_edges"] <= 2 * 32 * 1600
+    true = matrix_of(stream.source, stream.target, present_weights(way, stream.weight, time), 4000)
+    kept = matrix_of(*sketch.edges(), 4000)
+    assert kept.nnz <= 2 * sketch.stats()["stored_edges"] <= 2 * 32 * 4000
     assert worst_error(kept.sum(axis=0), true.sum(axis=0)) < 0.01
     assert worst_error(group_cuts(kept, stream.group), group_cuts(true, stream.group)) < 0.035
     assert adversarial_error(true, kept, rng, rounds=30) < 0.21
