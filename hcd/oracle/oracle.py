@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hcd.errors import InputError
 from hcd.oracle import saved
@@ -49,7 +50,9 @@ class Oracle:
         if not isinstance(omega, Real) or not 0 <= float(omega) <= 0.5:
             raise InputError(f"omega must be a number from 0 to 1/2, not {omega!r}")
         adjacency = Adjacency(graph)
-        self._adopt(adjacency, *construct_tree(adjacency, float(omega), int(seed) % 2**63))
+        # The matrices are small, and on a busy machine BLAS's threads wait for each other far longer than they work.
+        with threadpool_limits(1, "blas"):
+            self._adopt(adjacency, *construct_tree(adjacency, float(omega), int(seed) % 2**63))
 
     def _adopt(self, graph: Adjacency, sketch: TreeSketch, findings: Findings, placer: Placer) -> None:
         self._graph, self._sketch, self._findings, self._placer = graph, sketch, findings, placer
