@@ -40,6 +40,7 @@ def compile_all() -> None:
         builder = other_core.submit(warm_tree_builder)
         sketches = _warm_sketch()
         _warm_forgetting()
+        _warm_oracle()
         builder.result()
     _warm_later_trees(sketches)
 
@@ -71,6 +72,15 @@ def _warm_forgetting() -> None:
         sketch.merge(other)
         Sparsifier.from_state(sketch.state()).snapshot()
     mend(Pairs(np.ones(1, np.int64), np.ones(1), np.zeros(1, np.int32)), np.full(2, 2.0))  # few graphs need it
+
+
+def _warm_oracle() -> None:
+    from hcd.oracle.oracle import Oracle
+    from hcd.sketch.sparsifier import Sparsifier
+
+    sketch, (source, target) = Sparsifier(), np.random.default_rng(0).integers(400, size=(2, 20_000))
+    sketch.update(source, source // 100 * 100 + target % 100)
+    Oracle(sketch).query([0])
 
 
 def _warm_later_trees(sketch: Any) -> None:
