@@ -72,6 +72,17 @@ def test_weights_alone_can_make_groups_in_any_unit(unit):
     assert np.array_equal(tree_of(similarity).communities(), planted)
 
 
+@pytest.mark.parametrize("tail", ["pareto", "lognormal", "exponential"])
+@pytest.mark.parametrize("groups", [1, 10])
+def test_weights_with_a_long_tail_neither_hide_groups_nor_invent_them(tail, groups):
+    rng, size = np.random.default_rng(1), 3000 // groups
+    source, anywhere = rng.integers(3000, size=(2, 20_000))
+    target = np.where(rng.random(20_000) < 0.75, source // size * size + anywhere % size, anywhere)
+    weight = getattr(rng, tail)(*{"pareto": [1.2], "lognormal": [0, 2], "exponential": [1]}[tail], size=20_000)
+    found = tree_of(sparse.coo_array((weight, (source, target)), (3000, 3000))).communities()
+    assert overlaps(found, np.arange(3000) // size).min() >= 0.8
+
+
 @pytest.mark.parametrize("degree", [3, 10])
 def test_rings_among_hubs_and_small_components_are_the_tightest_cores(degree):
     matrix, rings = accounts(30_000, degree=degree)

@@ -1,5 +1,6 @@
 """The graph that the search works on, and the smaller graphs whose nodes are groups of its vertices."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,9 @@ from hcd.kernels.graph import Graph
 from hcd.kernels.jit import inlined, kernel
 from hcd.kernels.union_find import find, singletons, unite
 from hcd.tree.communities.evidence import INNER_VOLUME, PART_SIZE, PART_VOLUME, SIZE, TALLY_WIDTH, VOLUME, add
+
+_SATURATION = 4.0
+_LEAST_WEIGHT = 1e-6
 
 
 class Level(NamedTuple):
@@ -27,7 +31,8 @@ def first_level(graph: Graph, order: np.ndarray) -> Level:
     level = Level(
         np.zeros(n + 1, np.int64), np.empty(entries, np.int32), np.empty(entries, np.float32), np.ones((n, TALLY_WIDTH))
     )
-    _count_observations(graph, order, position, level)
+    _temper(graph, order, position, level)
+    _count_observations(level)
     part = connected_parts(level, np.zeros(n, np.int32))
     level.tallies[:, PART_SIZE] = np.bincount(part)[part]
     level.tallies[:, PART_VOLUME] = np.bincount(part, level.tallies[:, VOLUME])[part]
@@ -35,32 +40,55 @@ def first_level(graph: Graph, order: np.ndarray) -> Level:
 
 
 @kernel
-def _count_observations(graph: Graph, order: np.ndarray, position: np.ndarray, level: Level) -> None:
-    """Weights have no unit, but evidence is counted in independent observations.
+def _temper(graph: Graph, order: np.ndarray, position: np.ndarray, level: Level) -> None:
+    """Fills the rows. A weight counts in proportion up to a few times those around it, and little more beyond.
 
-    So an edge is measured against the typical weight, Σw²/Σw, at the heavier of its ends. Equal weights all become 1,
-    and a vertex whose weight lies in one edge has about one observation, as in Kish's effective sample size.
+    Otherwise, where weights have a long tail, a few heavy edges would drown what all the others say.
     """
     indptr, indices, weights = graph
-    typical = np.empty(len(order))
+    root_of_usual = np.empty(len(order))
     for vertex in range(len(order)):
-        largest = total = squares = 0.0
+        logs = 0.0
         for entry in range(indptr[vertex], indptr[vertex + 1]):
-            largest = max(largest, weights[entry])
-        for entry in range(indptr[vertex], indptr[vertex + 1]):
-            total += weights[entry] / largest
-            squares += (weights[entry] / largest) ** 2
-        typical[vertex] = squares / total * largest
+            logs += math.log(weights[entry])
+        root_of_usual[vertex] = math.exp(logs / max(indptr[vertex + 1] - indptr[vertex], 1) / 2)
     filled = 0
     for node in range(len(order)):
-        vertex, volume = order[node], 0.0
+        vertex = order[node]
         for entry in range(indptr[vertex], indptr[vertex + 1]):
+            ceiling = _SATURATION * (root_of_usual[vertex] * root_of_usual[indices[entry]])
             level.indices[filled] = position[indices[entry]]
-            level.weights[filled] = max(weights[entry] / max(typical[vertex], typical[indices[entry]]), 1e-6)
-            volume += level.weights[filled]
+            level.weights[filled] = max(weights[entry] / (weights[entry] + ceiling), _LEAST_WEIGHT)
             filled += 1
         level.indptr[node + 1] = filled
-        level.tallies[node, VOLUME], level.tallies[node, INNER_VOLUME] = volume, 0.0
+
+
+@kernel
+def _count_observations(level: Level) -> None:
+    """Weights have no unit, but evidence is counted in independent observations.
+
+    So an edge is measured against the typical weight, Σw²/Σw, at its ends, and all together come to Kish's effective
+    sample size. Equal weights all become 1.
+    """
+    indptr, indices, weights, tallies = level
+    root_of_typical = np.empty(len(tallies))
+    for node in range(len(tallies)):
+        total = squares = 0.0
+        for entry in range(indptr[node], indptr[node + 1]):
+            total += weights[entry]
+            squares += np.float64(weights[entry]) ** 2
+        root_of_typical[node] = math.sqrt(squares / total)
+    total = squares = 0.0
+    for node in range(len(tallies)):
+        for entry in range(indptr[node], indptr[node + 1]):
+            weights[entry] /= root_of_typical[node] * root_of_typical[indices[entry]]
+            total += weights[entry]
+            squares += np.float64(weights[entry]) ** 2
+    for node in range(len(tallies)):
+        tallies[node, VOLUME] = tallies[node, INNER_VOLUME] = 0.0
+        for entry in range(indptr[node], indptr[node + 1]):
+            weights[entry] *= total / squares
+            tallies[node, VOLUME] += weights[entry]
 
 
 @kernel
