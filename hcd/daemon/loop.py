@@ -81,7 +81,7 @@ class IngestLoop:
         self._begin = partial(begin or begin_here, store)
         self._writer = writer = CheckpointWriter(store, pipeline.retention, now)
         self._intake = writer.take_over(validate, self._begin)
-        vitals.rollbacks = writer.rollbacks
+        vitals.rollbacks, vitals.committed = writer.rollbacks, writer.last
         log.info("reading on", store=store.url, checkpoint=writer.last.number, edges=writer.last.edges)
         self._committer = Committer(writer, meaning, vitals, stop, _PATIENCE_OF_A_BATCH_JOB if has_end else math.inf)
         every = pipeline.checkpoint_every
@@ -142,7 +142,7 @@ class IngestLoop:
             self._intake.committed(checkpoint.positions)
             self._schedule.committed(checkpoint.seconds)
             self._vitals.uncommitted_since = self._schedule.last if self._intake.unsaved else None
-            self._losses = 0
+            self._vitals.committed, self._losses = checkpoint, 0
             self._on_commit()
             log.info(
                 "checkpoint",

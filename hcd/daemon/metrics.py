@@ -78,7 +78,7 @@ METRICS = (
 
 def readings(vitals: Vitals, watch: StoreWatch) -> dict[str, Any]:
     """What the store tells, overlaid with what this process knows. Holds no vertex id."""
-    checkpoint, tree = watch.checkpoint, watch.tree
+    checkpoint, tree = vitals.committed or watch.checkpoint, watch.tree
     values = (_of_checkpoint(checkpoint) if checkpoint else {}) | (_of_tree(tree, checkpoint) if tree else {})
     values |= _of_process(vitals) | {"store_up": watch.reachable}
     if checkpoint:

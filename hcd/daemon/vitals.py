@@ -3,9 +3,12 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from consumers.source import Progress
+
+if TYPE_CHECKING:
+    from hcd.store.manifests import Checkpoint
 
 # Longer than any one shrink or compilation, so that only a loop that is really stuck gets restarted.
 _STUCK_SECONDS = 900
@@ -16,6 +19,7 @@ class Vitals:
     """Each field has one writing thread, which replaces it whole. Readers never wait."""
 
     counts: dict[str, Any] | None = None  # the sketch's stats and the counts of records, once ingest runs
+    committed: "Checkpoint | None" = None
     progress: Callable[[], Progress] | None = None
     address: str | None = None
     heartbeat: float | None = None

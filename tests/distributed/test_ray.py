@@ -40,6 +40,7 @@ def test_kills_new_partitions_and_other_worker_counts_count_each_edge_once(kafka
         daemon.until(lambda: daemon.get("/metrics")[1].count("hcd_kafka_lag_messages{") == 5)
         metrics = daemon.metrics()
         assert (metrics["edges_read"], metrics["hcd_worker_restarts_total"]) == (stream.edges, 1)
+        assert daemon.get("/metrics")[1].count("hcd_worker_resident_bytes{") == 2
         orphans = workers(daemon)
         stream.send()
     eventually(lambda: not any(worker.is_running() for worker in orphans))  # the driver was killed

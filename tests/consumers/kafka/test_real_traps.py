@@ -152,8 +152,8 @@ def test_a_broker_restart_is_trouble_and_a_log_truncated_meanwhile_is_noticed(ka
     survivor, witness = read(whole, until_end=False).to_count(5), read(cut, until_end=False).to_count(10)
     kafka.broker.stop()
     try:
-        survivor.until(lambda: survivor.trouble)
-        assert f"cannot reach Kafka at {kafka.address}" in survivor.trouble
+        # While the broker shuts down, the first trouble may be a partition with no leader.
+        survivor.until(lambda: f"cannot reach Kafka at {kafka.address}" in (survivor.trouble or ""))
         assert survivor.source.progress().seconds_since_contact >= 0.5
         survivor.source.confirm()  # a last checkpoint needs no broker
         os.truncate(kafka.segment(cut.name), size_at_five)
