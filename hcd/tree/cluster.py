@@ -10,7 +10,7 @@ from hcd.errors import InputError
 from hcd.kernels.graph import Graph, from_adjacency, from_edges
 from hcd.tree.builder.build import Submit, build
 from hcd.tree.builder.efforts import EFFORTS
-from hcd.tree.builder.previous import previous_paths
+from hcd.tree.builder.previous import legacy_of
 from hcd.tree.dendrogram import Dendrogram
 from hcd.tree.describe import describe
 from hcd.tree.memory import default_threads
@@ -48,9 +48,9 @@ def cluster(
     rows, ids, exact = _read(graph)
     if len(rows.indices) > 2 * MAX_EDGES:
         raise InputError(f"a tree takes at most {MAX_EDGES:,} edges, not {len(rows.indices) // 2:,}")
-    paths = previous_paths(previous, ids, balance)
+    legacy = legacy_of(previous, ids, balance)
     order, split_depth = build(
-        rows, paths, balance, EFFORTS[effort], int(seed), int(threads or default_threads()), submit
+        rows, legacy, balance, EFFORTS[effort], int(seed), int(threads or default_threads()), submit
     )
     return describe(rows, ids, order, split_depth, exact=exact, balance=balance, previous=previous)
 

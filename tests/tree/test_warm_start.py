@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import hcd
 from hcd.tree.tables import from_tables, to_tables
@@ -50,6 +51,24 @@ def test_cost_does_not_drift_over_fifty_steps(kind):
         graph = graphs.adjacency(2000, source[:count], target[:count])
         tree = hcd.cluster(graph, previous=tree)
     assert tree.cost < 1.025 * hcd.cluster(graph).cost
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_light_cuts_follow_a_few_more_edges(seed):
+    graph = graphs.nearest_neighbours(100_000)
+    edges = sparse.triu(graph).tocoo()
+    old = np.random.default_rng(seed).random(edges.nnz) < 0.95
+    before = hcd.cluster(graphs.adjacency(100_000, edges.row[old], edges.col[old], edges.data[old]))
+    assert hcd.cluster(graph, previous=before).cost < 1.05 * hcd.cluster(graph).cost
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_new_structure_laid_over_the_old_is_followed_at_once(seed):
+    source, target = graphs.nested_edges(4096, 50_000, decay=0.3)
+    names = np.random.default_rng(seed).permutation(4096)
+    before = graphs.adjacency(4096, source, target)
+    after = before + 2 * graphs.adjacency(4096, names[source], names[target])
+    assert hcd.cluster(after, previous=hcd.cluster(before)).cost < 1.025 * hcd.cluster(after).cost
 
 
 @pytest.mark.parametrize("changed", [4096, 1024, 512])

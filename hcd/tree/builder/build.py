@@ -15,6 +15,7 @@ from hcd.tree.builder.cuts import Cutter
 from hcd.tree.builder.efforts import EXACT_LEAVES, Effort
 from hcd.tree.builder.exact import least_side
 from hcd.tree.builder.part import Part, copy_part, count_entries, split, subpart, whole_part
+from hcd.tree.builder.previous import Legacy
 from hcd.tree.builder.schedule import Job, run
 from hcd.tree.builder.starts import inherit
 from hcd.tree.builder.subtree import Rules, build_subtree
@@ -27,18 +28,20 @@ _WORTH_POLISHING = 0.03  # in a tree that costs less than this times leaves time
 _WORTH_CARE = 0.04  # the stake from which a cell gets the careful search
 _WORTH_A_THREAD = 50_000  # adjacency entries; fewer are split faster than they are handed over
 _WORTH_SENDING = 1000  # leaves of a subtree that repay a task on another machine
+_IDLE = 32
+_IDLE_LEAVES = 32  # even where much is at stake, old nodes this small are seldom examined
 _TRIFLE = 0.003  # a gain that is not worth changing the previous tree for, as a share of its dearest node's cost
 
 
 def build(
-    graph: Graph, paths: np.ndarray, balance: float, effort: Effort, seed: int, threads: int, submit: Submit | None
+    graph: Graph, legacy: Legacy, balance: float, effort: Effort, seed: int, threads: int, submit: Submit | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The vertex at each leaf position, and the depth of the node that parts each position from the next.
 
-    `paths` holds each vertex's path in the previous tree, or 0, and is used up.
+    `legacy` is used up.
     """
-    builder = _Builder(graph, paths, max(balance, _LEAST_BALANCE), effort, seed, submit)
-    if len(paths):
+    builder = _Builder(graph, legacy, max(balance, _LEAST_BALANCE), effort, seed, submit)
+    if len(legacy.paths):
         run(builder.tree(), threads)
     for start, subtree in builder.sent:
         builder.graft(start, *subtree.result())
@@ -59,8 +62,9 @@ class _Lineage(NamedTuple):
 
 class _Builder:
     def __init__(
-        self, graph: Graph, paths: np.ndarray, balance: float, effort: Effort, seed: int, submit: Submit | None
+        self, graph: Graph, legacy: Legacy, balance: float, effort: Effort, seed: int, submit: Submit | None
     ) -> None:
+        paths, self._twigs = legacy
         n = len(paths)
         self.order, self.split_depth = np.empty(n, np.int32), np.empty(max(n - 1, 0), np.int32)
         self._graph, self._paths, self._balance = graph, paths, balance
@@ -89,7 +93,8 @@ class _Builder:
         if small or place.depth == MAX_TURNS or not part.level.degrees.any():
             return [Cell(place, part, stake)]
         contest = Contest(part, least_side(size, self._balance), stake, self._effort, hash((self._seed, place)))
-        cut = yield from contest.defended(_TRIFLE * lineage.dearest / leaves) if part.paths.any() else contest.afresh()
+        trifle = _TRIFLE * lineage.dearest / leaves
+        cut = yield from contest.defended(self._twigs, trifle) if part.paths.any() else contest.afresh()
         cost = cut.tangle * contest.scale
         lineage = _Lineage(cut.tangle, max(lineage.peak, cut.tangle * size), max(lineage.dearest, cost))
         return (yield from self._divide(part, place, cut.side, partial(self._top, lineage=lineage)))
@@ -131,7 +136,11 @@ class _Builder:
     def _finish(self, cell: Cell) -> None:
         effort, part, (start, depth, _) = self._effort, copy_part(cell.part), cell.place
         part.paths[:] = self._paths[part.vertices]
-        rules = Rules(self._balance, effort.exact, effort.careful if cell.stake > _WORTH_CARE else effort.small)
+        if cell.stake > _WORTH_CARE:
+            rules = Rules(self._balance, effort.exact, effort.careful, idle=_IDLE_LEAVES, odds=24, steady=0.04)
+        else:
+            idle = max(_IDLE_LEAVES, len(part.vertices) // 2)
+            rules = Rules(self._balance, effort.exact, effort.small, idle=idle, odds=48, steady=0.2)
         seed = hash((self._seed, start))
         if self._submit and len(part.vertices) >= _WORTH_SENDING:
             self.sent.append((start, self._submit(_grow, part, rules, depth, seed)))

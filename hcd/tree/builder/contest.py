@@ -12,12 +12,19 @@ from hcd.tree.builder.starts import inherit
 
 _MAY_HAVE_CORE = 0.01  # in a node less tangled than this, the densest third never wins
 _WORTH_CROSSING = 0.002  # below this, a flow has already found what crossing would
-_WORTH_FLOW = 0.1  # the stake from which an inherited split gets a flow too
-_TRANSFORMED = 0.7  # a split whose score refinement lowers to this share no longer fits the graph
-_INVADED = 0.15  # nor does one with this share of vertices from elsewhere
-_BEATEN = 0.92  # a rival overturns an inherited split with this share of its score
-_CHANCE = 0.1  # of a challenge to a split that seems to fit, at the highest stake: this is what stops drift
 _POLISH_GIVES = 0.3  # the share of its score, times its tangle, that a split may give up for gains further down
+
+# An inherited split is searched again by twigs, which is cheap, if refinement or strays show that the graph has moved.
+_SHAKEN = 0.95  # of its score is left after refinement
+_MIXED = 0.03  # of its vertices are from elsewhere
+_BETTERED = 0.97  # of its score makes the result worth the change
+
+# It meets a cut that owes nothing to the previous tree where the twigs themselves may have ceased to fit.
+_TRANSFORMED = 0.6  # of its score is left, and the cut is not a light one, which a few edges transform
+_HEAVY = 0.02  # tangle times stake, from which being shaken is enough
+_INVADED = 0.3  # of its vertices are from elsewhere
+_CHANCE = 0.1  # for any other split, at the highest stake: this is what stops drift
+_BEATEN = 0.92  # of its score lets the rival overturn it
 
 
 class Contest:
@@ -33,7 +40,7 @@ class Contest:
         """Returns the best of `entrants` and of the cuts that it finds."""
         effort, worth = self._effort, self._stake**0.5
         attempts = max(1, round(effort.attempts * worth))
-        cuts = [*entrants, *(yield [partial(self._attempt, effort.branches, turn) for turn in range(attempts)])]
+        cuts = [*entrants, *(yield [partial(self._attempt, turn) for turn in range(attempts)])]
         best = best_of(*cuts)
         if best.tangle > _MAY_HAVE_CORE:
             cuts += yield [partial(self._cutter.densest, best)]
@@ -44,31 +51,35 @@ class Contest:
             best = best_of(best, *(yield [partial(self._cutter.crossed, best, other, seed)]))
         return best
 
-    def defended(self, trifle: float) -> Job:
+    def defended(self, twigs: np.ndarray, trifle: float) -> Job:
         """Returns the previous tree's split, unless it has become clearly worse than a new one.
 
         No vertex moves to save less cut weight than `trifle`. If the split is overturned, so are all below it.
+        `twigs` is by vertex of the whole graph.
         """
         slight = trifle / self.scale
-        drawn = self._stake == 1 or self._seed % 1000 < 1000 * _CHANCE * self._stake**0.5
-        old, *rivals = yield [self._inherited, self._spot_check] if drawn else [self._inherited]
+        drawn = self._seed % 1000 < 1000 * _CHANCE * self._stake**0.5
+        inherited = partial(self._inherited, twigs, slight)
+        old, *rivals = yield [inherited, self._spot_check] if drawn else [inherited]
         if old is None:
             return (yield from self.afresh(*rivals))
-        kept, best, strays = old
-        invaded = strays > _INVADED * len(kept.side)
-        if invaded or best.score < _TRANSFORMED * kept.score - slight:
-            rivals += yield [partial(self._attempt, 1, -1)]
+        kept, best, suspect = old
+        if suspect and not rivals:
+            rivals = yield [self._spot_check]
         # The scores of a tangled node lie close together, and each step between them is worth more.
-        if rivals and best_of(*rivals).score < best.score * (0.96 if best.tangle > 0.1 else _BEATEN) - slight:
-            best = yield from self.afresh(best, *rivals)
+        if rivals and rivals[0].score < best.score * (0.96 if best.tangle > 0.1 else _BEATEN) - slight:
+            if best.tangle < self._effort.flow:
+                (best,) = yield [partial(self._flowed, *rivals)]
+            else:
+                best = yield from self.afresh(best, *rivals)
             if 0.2 < np.mean(best.side != kept.side) < 0.8:
                 self._part.paths[:] = 0
         elif best.score >= kept.score * (1 - _POLISH_GIVES * kept.tangle) - slight:
             return kept
         return best._replace(side=1 - best.side) if np.mean(best.side != kept.side) > 0.5 else best
 
-    def _attempt(self, branches: int, turn: int) -> Cut:
-        return self._flowed(self._cutter.multilevel(branches, hash((self._seed, turn))))
+    def _attempt(self, turn: int) -> Cut:
+        return self._flowed(self._cutter.multilevel(self._effort.branches, hash((self._seed, turn))))
 
     def _spot_check(self) -> Cut:
         """A hasty cut, good enough to expose a split that has become plainly wrong."""
@@ -78,12 +89,21 @@ class Contest:
     def _flowed(self, cut: Cut) -> Cut:
         return self._cutter.flowed(cut) if cut.tangle < self._effort.flow else cut
 
-    def _inherited(self) -> tuple[Cut, Cut, int] | None:
-        """The old split with only its balance restored, the same refined, and how many vertices it did not know."""
+    def _inherited(self, twigs: np.ndarray, slight: float) -> tuple[Cut, Cut, bool] | None:
+        """The old split with only its balance restored, the same made better, and whether it needs a challenge."""
         side = np.empty(len(self._part.vertices), np.uint8)
-        strays = inherit(self._part, side, self._cutter.least)
+        strays = inherit(self._part, side, self._cutter.least) / len(side)
         if strays < 0:
             return None
-        kept = self._cutter.rebalanced(side)
-        refined = self._cutter.refined(side)
-        return kept, self._flowed(refined) if self._stake > _WORTH_FLOW else refined, strays
+        kept, best = self._cutter.revised(side)
+        matters, shaken = best.score > 10 * slight, best.score < _SHAKEN * kept.score - slight
+        if matters and (shaken or strays > _MIXED):
+            branches = max(1, round(4 * self._stake**0.5))
+            rival = self._cutter.regrouped(best.side, twigs[self._part.vertices], branches, self._seed)
+            if rival.score < _BETTERED * best.score - slight:
+                best = rival
+        if best.score > slight:
+            best = self._flowed(best)
+        transformed = best.tangle > self._effort.flow and best.score < _TRANSFORMED * kept.score - slight
+        heavy = shaken and best.tangle * self._stake > _HEAVY
+        return kept, best, matters and (transformed or heavy or strays > _INVADED)

@@ -8,7 +8,7 @@ from hcd.tree.builder.bisect import GROWTH, Search, bisect
 from hcd.tree.builder.coarsen import contract, find_clusters
 from hcd.tree.builder.flow import cut_band
 from hcd.tree.builder.part import Level
-from hcd.tree.builder.refine import measure, new_scratch, refine, score
+from hcd.tree.builder.refine import Scratch, Tally, measure, new_scratch, refine, score
 from hcd.tree.builder.starts import smooth
 
 
@@ -45,6 +45,20 @@ class Cutter(NamedTuple):
         """Refine `best` through a coarsening that keeps both cuts whole, so that it can take stretches of `other`."""
         return self._bisect(seed, best.side + 2 * other.side)
 
+    def regrouped(self, side: np.ndarray, twigs: np.ndarray, branches: int, seed: int) -> Cut:
+        """The best of `side` and of new cuts, searched with each twig moving as one. No clusters need be found."""
+        keys = 2 * twigs + side
+        used = np.zeros(keys.max() + 1, np.bool_)
+        used[keys] = True
+        present = np.flatnonzero(used)
+        numbers = np.empty(len(used), np.uint32)
+        numbers[present] = np.arange(len(present))
+        labels = numbers[keys]
+        coarse = self._replace(level=contract(self.level, labels, len(present)))
+        cuts = [coarse._bisect(hash((seed, branch)), None) for branch in range(branches)]
+        best = best_of(*cuts, coarse._bisect(seed, (present & 1).astype(np.uint8)))
+        return self.refined(best.side[labels])
+
     def refined(self, side: np.ndarray) -> Cut:
         return self._replace(search=self.search._replace(coarsest=len(side)))._bisect(0, side.copy())
 
@@ -72,11 +86,21 @@ class Cutter(NamedTuple):
 
     def rebalanced(self, side: np.ndarray) -> Cut:
         """Move, in place, as few vertices as give each side enough."""
-        scratch = new_scratch(len(side))
+        return Cut(score(self._rebalance(side, new_scratch(len(side))), self.least), side)
+
+    def revised(self, side: np.ndarray) -> tuple[Cut, Cut]:
+        """`side` rebalanced, and the same refined, for one count of the cut."""
+        level, least, scratch = self.level, self.least, new_scratch(len(side))
+        tally = self._rebalance(side, scratch)
+        kept = Cut(score(tally, least), side.copy())
+        refine(level, side, scratch, tally, least, self.search.patience + len(side) // 500, self.search.passes)
+        return kept, Cut(score(measure(level, side, scratch.external, True), least), side)
+
+    def _rebalance(self, side: np.ndarray, scratch: Scratch) -> Tally:
         tally = measure(self.level, side, scratch.external, False)
         if min(tally.left_size, tally.right_size) < self.least:
             tally = refine(self.level, side, scratch, tally, self.least, 0, 1)
-        return Cut(score(tally, self.least), side)
+        return tally
 
     def _bisect(self, seed: int, guide: np.ndarray | None) -> Cut:
         n = len(self.level.sizes)

@@ -1,4 +1,6 @@
-"""What a new build takes over from the previous tree: each vertex's path from the root."""
+"""What a new build takes over from the previous tree: each vertex's path from the root, and its twig."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -7,21 +9,48 @@ import pyarrow.compute as pc
 from hcd.kernels.jit import kernel
 from hcd.tree.dendrogram import Dendrogram
 
+_TWIGS = 2048  # a twig holds at most one in this many leaves, within the bounds below
+_TWIG_LEAVES = 6, 128
 
-def previous_paths(previous: Dendrogram | None, ids: pa.Array, balance: float) -> np.ndarray:
-    """The path of each of `ids`, or 0. A tree of another balance has the wrong splits, so nothing is taken from it."""
+
+class Legacy(NamedTuple):
+    """By vertex of the new graph."""
+
+    paths: np.ndarray  # uint64; 0 for a new vertex
+    twigs: np.ndarray  # int32: the number of the small subtree that held it. A new vertex is a twig of its own
+
+
+def legacy_of(previous: Dendrogram | None, ids: pa.Array, balance: float) -> Legacy:
+    """A tree of another balance has the wrong splits, so nothing is taken from it."""
     paths = np.zeros(len(ids), np.uint64)
     if previous is None or len(previous) < 2 or not len(ids) or abs(previous.balance - balance) > 1e-3:
-        return paths
-    old_paths = np.zeros(len(previous) + 1, np.uint64)  # the last stands for every new vertex
-    old_paths[previous.order] = _leaf_paths(np.array(previous.split_depth, np.int32))
-    old_ids = previous.arrow_ids
+        return Legacy(paths, np.empty(0, np.int32))
+    positions = _positions(previous, ids)
+    paths = np.append(_leaf_paths(np.array(previous.split_depth, np.int32)), np.uint64(0))[positions]
+    leaf_twigs = _leaf_twigs(previous)
+    twigs, new = leaf_twigs[positions], np.flatnonzero(positions == len(previous))
+    twigs[new] = leaf_twigs[-1] + 1 + np.arange(len(new))
+    return Legacy(paths, twigs)
+
+
+def _positions(previous: Dendrogram, ids: pa.Array) -> np.ndarray:
+    """The old leaf position of each of `ids`, or the one past the last."""
+    n, old_ids = len(previous), previous.arrow_ids
+    positions = np.full(max(n + 1, len(ids)), n, np.intp)
+    positions[:n] = previous.nodes.start[:n]
     if old_ids.type != ids.type:
         old_ids, ids = old_ids.cast(pa.large_string()), ids.cast(pa.large_string())
-    if ids[: len(old_ids)].equals(old_ids):
-        paths[: len(old_ids)] = old_paths[:-1]
-        return paths
-    return old_paths[pc.index_in(ids, value_set=old_ids).fill_null(len(old_ids)).to_numpy()]
+    if ids[:n].equals(old_ids):
+        return positions[: len(ids)]
+    return positions[pc.index_in(ids, value_set=old_ids).fill_null(n).to_numpy()]
+
+
+def _leaf_twigs(previous: Dendrogram) -> np.ndarray:
+    """By leaf position, and one past the last."""
+    nodes, firsts = previous.nodes, np.zeros(len(previous) + 1, np.int32)
+    large = nodes.stop - nodes.start > np.clip(len(previous) // _TWIGS, *_TWIG_LEAVES)
+    firsts[nodes.start[nodes.right[large]]] = 1
+    return np.cumsum(firsts, out=firsts)
 
 
 @kernel

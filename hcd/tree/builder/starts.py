@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hcd.kernels.jit import borrowing
+from hcd.kernels.jit import borrowing, inlined
 from hcd.tree.builder.part import Level, Part
 
 _UNDECIDED = 2
@@ -17,6 +17,14 @@ def smooth(level: Level, values: np.ndarray, smoothed: np.ndarray) -> None:
         for entry in range(level.starts[vertex], level.ends[vertex]):
             total += level.weights[entry] * values[level.indices[entry]]
         smoothed[vertex] = total
+
+
+@inlined
+def lower_bits(bits: np.uint64) -> np.uint64:
+    """Ones in all the places below the highest one."""
+    for shift in (1, 2, 4, 8, 16, 32):
+        bits |= bits >> np.uint64(shift)
+    return bits >> np.uint64(1)
 
 
 @borrowing
@@ -37,10 +45,7 @@ def inherit(part: Part, side: np.ndarray, least: int) -> int:
                 first, last, settled = min(first, path), max(last, path), settled + 1
         if 2 * settled <= n or first == last:
             return -1
-        below = first ^ last
-        for shift in (1, 2, 4, 8, 16, 32):
-            below |= below >> np.uint64(shift)
-        middle = last & ~(below >> np.uint64(1))
+        middle = last & ~lower_bits(first ^ last)
         low, high, right = first, last, 0
         for path in paths:
             right += middle <= path <= high
