@@ -21,7 +21,7 @@ _SERVER_LIBRARIES = 30 * _MIB
 _OLDER_TREES = 64 * _MIB
 _TREE_BYTES_PER_VERTEX = 300
 _TEXT_INDEX_BYTES_PER_VERTEX = 150
-_TYPICAL_SHARE = 0.45  # of the reader's and the builder's worst cases
+_TYPICAL_SHARE = 0.35  # of the reader's and the builder's worst cases
 # The budget is set a little under the limit, so that a full sketch with long ids is not yet over it.
 _SHARE_FOR_BUDGET = 0.9
 
