@@ -101,7 +101,7 @@ def _of_checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
         "checkpoint": checkpoint.number,
         "checkpoint_age": (now() - checkpoint.created).total_seconds(),
         "checkpoint_seconds": checkpoint.seconds,
-        "checkpoint_bytes": sum(blob.size for blob in checkpoint.state_blobs),
+        "checkpoint_bytes": checkpoint.state_bytes,
     }
 
 

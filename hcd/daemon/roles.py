@@ -49,7 +49,8 @@ def run_roles(
         if feed:
             vitals.report("ingest", "starting")
             plan = MemoryPlan(pipeline.sketch, feed.memory_bytes, [r for r in roles if server or r != "serve"])
-            vitals.memory_limit, _ = pipeline.sketch.memory, plan.min_edges
+            _ = plan.min_edges  # refuses too little --memory before anything starts
+            vitals.memory_limit = pipeline.sketch.memory
         if server:
             from hcd.serve.server import serving
 

@@ -60,6 +60,10 @@ class Checkpoint(Manifest, frozen=True, kw_only=True):
         return [blob for state in self.states for blob in (state.header, *state.chunks)]
 
     @property
+    def state_bytes(self) -> int:
+        return sum(blob.size for blob in self.state_blobs)
+
+    @property
     def blobs(self) -> list[Blob]:
         return self.state_blobs + [file.blob for file in self.rejects]
 

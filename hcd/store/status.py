@@ -30,7 +30,7 @@ def status(checkpoint: Checkpoint, tree: TreeVersion | None) -> dict[str, Any]:
             "staleness": tree and tree.facts.staleness,
             "checkpoint": checkpoint.number,
             "created": checkpoint.created,
-            "checkpoint_bytes": sum(blob.size for blob in checkpoint.state_blobs),
+            "checkpoint_bytes": checkpoint.state_bytes,
             "offsets": checkpoint.offsets,
             "positions": checkpoint.positions,
             "settings": checkpoint.meaning,
