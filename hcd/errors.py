@@ -1,5 +1,8 @@
 """Errors that a user can act on. Commands print their message with no traceback."""
 
+from numbers import Integral
+from typing import Any
+
 
 class HcdError(Exception):
     """The message names the cause, the place and, where there is one, the way out."""
@@ -35,3 +38,9 @@ class Missing(Damaged):
 
 class Fenced(StoreError):
     """Another writer has committed since this one did."""
+
+
+def require_whole(name: str, value: Any, least: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)

@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from hcd.errors import InputError
+from hcd.errors import InputError, require_whole
 from hcd.query.answers import Clusters, Communities, Community, Members, OneCommunity, Subtree
-from hcd.query.indexed import LABEL_MEMBERS, IndexedTree, require_whole
+from hcd.query.indexed import LABEL_MEMBERS, IndexedTree
 from hcd.query.top import top_nodes
 
 FIGURES = ("size", "inside", "leaving", "conductance", "density")
@@ -26,7 +26,7 @@ class GroupQueries(IndexedTree):
     def subtree(self, node: int | None = None, *, depth: int | None = None, max_nodes: int = 255) -> Subtree:
         """A node, or the root, and those below it: the largest are opened first, to `depth` levels and `max_nodes`."""
         levels = len(self) if depth is None else require_whole("depth", depth)
-        listed = top_nodes(self.nodes, self._node(node), require_whole("max_nodes", max_nodes, 1), levels)
+        listed = top_nodes(self.nodes, self._node(node)("max_nodes", max_nodes, 1), levels)
         return Subtree(*self._stamp(), self._clusters(listed))
 
     def clusters(

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hcd.errors import InputError
+from hcd.errors import InputError, require_whole
 from hcd.query.answers import Diff, Event, Move, Version, Versions
-from hcd.query.indexed import IndexedTree, id_list, next_offset, require_whole, stamp
+from hcd.query.indexed import IndexedTree, id_list, next_offset, stamp
 from hcd.query.lasting import Comparison
 from hcd.store.manifests import Changes, TreeVersion
 

@@ -2,13 +2,12 @@
 
 from datetime import UTC, datetime
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hcd.errors import InputError
+from hcd.errors import require_whole
 from hcd.query.answers import Cluster, Id, IntegerId, Member, NotInTree
 from hcd.store.manifests import TreeVersion
 from hcd.tree.dendrogram import Dendrogram
@@ -164,12 +163,6 @@ def density(inside: np.ndarray, size: np.ndarray) -> np.ndarray:
 
 def id_list(ids: pa.Array | pa.ChunkedArray) -> list[Id]:
     return list(map(IntegerId, ids.to_numpy().tolist())) if pa.types.is_integer(ids.type) else ids.to_pylist()
-
-
-def require_whole(name: str, value: Any, least: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(value)
 
 
 def next_offset(total: int, offset: int, limit: int) -> int | None:

@@ -5,10 +5,10 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from hcd.errors import InputError
+from hcd.errors import InputError, require_whole
 from hcd.query.answers import Tightest, TightGroup
 from hcd.query.groups import FIGURES, within
-from hcd.query.indexed import LABEL_MEMBERS, IndexedTree, density, require_whole
+from hcd.query.indexed import LABEL_MEMBERS, IndexedTree, density
 
 Ranking = Literal["both", "density", "conductance"]
 

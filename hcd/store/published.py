@@ -11,10 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hcd import units
-from hcd.errors import InputError, Missing, StoreError
+from hcd.errors import InputError, Missing, StoreError, require_whole
 from hcd.query.groups import GroupQueries
 from hcd.query.history import HistoryQueries
-from hcd.query.indexed import require_whole
 from hcd.query.lasting import CHANGE_TABLES
 from hcd.query.tight import TightQueries
 from hcd.query.vertices import VertexQueries

@@ -26,6 +26,7 @@ def cluster(
     previous: Dendrogram | None = None,
     threads: int | None = None,
     submit: Submit | None = None,
+    resolution: float = 1.0,
 ) -> Dendrogram:
     """A binary tree over the vertices of `graph`, of low cost in the sense of Dasgupta (STOC 2016).
 
@@ -38,12 +39,13 @@ def cluster(
         previous: An earlier tree, matched by ids. Its splits are kept where they are still good.
         threads: By default one for each core, up to four.
         submit: Like an Executor's `submit`. Large subtrees are built through it, and the tree is the same.
+        resolution: Above 1 gives finer communities, and below 1 coarser. The tree's shape does not depend on it.
 
     >>> path = np.eye(4, k=1)
     >>> cluster(path).cost
     8.0
     """
-    _check_options(balance, effort, seed, previous, threads)
+    _check_options(balance, effort, seed, previous, threads, resolution)
     balance = min(float(balance), 1 / 3)
     rows, ids, exact = _read(graph)
     if len(rows.indices) > 2 * MAX_EDGES:
@@ -52,10 +54,12 @@ def cluster(
     order, split_depth = build(
         rows, legacy, balance, EFFORTS[effort], int(seed), int(threads or default_threads()), submit
     )
-    return describe(rows, ids, order, split_depth, exact=exact, balance=balance, previous=previous)
+    return describe(
+        rows, ids, order, split_depth, exact=exact, balance=balance, previous=previous, resolution=resolution
+    )
 
 
-def _check_options(balance: Any, effort: Any, seed: Any, previous: Any, threads: Any) -> None:
+def _check_options(balance: Any, effort: Any, seed: Any, previous: Any, threads: Any, resolution: Any) -> None:
     if not isinstance(balance, Real) or not 0 <= float(balance) <= 1 / 3 + 1e-7:
         raise InputError(f"balance must be a number from 0 to 1/3, not {balance!r}")
     if not isinstance(effort, str) or effort not in EFFORTS:
@@ -66,6 +70,8 @@ def _check_options(balance: Any, effort: Any, seed: Any, previous: Any, threads:
         raise InputError(f"previous must be a tree from hcd.cluster or hcd.load, not a {type(previous).__name__}")
     if threads is not None and (not isinstance(threads, Integral) or threads < 1):
         raise InputError(f"threads must be a positive integer, not {threads!r}")
+    if isinstance(resolution, bool) or not isinstance(resolution, Real) or not 0 < float(resolution) < np.inf:
+        raise InputError(f"resolution must be a number above 0, where above 1 is finer, not {resolution!r}")
 
 
 def _read(graph: Any) -> tuple[Graph, pa.Array, bool]:

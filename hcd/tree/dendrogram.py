@@ -2,15 +2,24 @@
 
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from hcd.errors import InputError
-from hcd.tree.communities.merges import regroup
+from hcd.errors import InputError, require_whole
+from hcd.tree.communities.merges import capped, regroup
 from hcd.tree.lookup import VertexLookup
 from hcd.tree.nodes import Nodes, label_ranges
+
+
+class KnownCommunities(NamedTuple):
+    """What a later tree needs of this one's communities to start from them."""
+
+    ids: pa.Array
+    levels: list[np.ndarray]
+    default_level: int
+    resolutions: tuple[float, ...]
 
 
 class Contents(Protocol):
@@ -23,8 +32,19 @@ class Contents(Protocol):
     def cost(self) -> float: ...
 
     @property
-    def known_communities(self) -> tuple[pa.Array, np.ndarray] | None:
-        """Ids and their latest labels, of this tree or one before it, if that takes no search."""
+    def levels(self) -> list[np.ndarray]:
+        """For each level, a label per leaf."""
+
+    @property
+    def default_level(self) -> int: ...
+
+    @property
+    def resolutions(self) -> tuple[float, ...]:
+        """That at which each level was found. A tree of 0.1.0 has none."""
+
+    @property
+    def known_communities(self) -> KnownCommunities | None:
+        """The latest, of this tree or one before it, if that takes no search."""
 
     def __len__(self) -> int: ...
 
@@ -118,13 +138,28 @@ class Dendrogram:
         return int(self.nodes.depth.max(initial=0))
 
     @property
+    def default_level(self) -> int:
+        """The column of `levels()` that `communities()` gives."""
+        return self.contents.default_level
+
+    @property
+    def level_table(self) -> pa.Table:
+        """A row per community of every level, by level and then the largest first, with its parent and figures."""
+        return self.contents.table("levels")
+
+    @property
+    def hub_table(self) -> pa.Table:
+        """A row per vertex whose edges were damped in finding communities, that with the most neighbours first."""
+        return self.contents.table("hubs")
+
+    @property
     def community_table(self) -> pa.Table:
-        """A row per community, the largest first, with its size, weights and conductance."""
+        """A row per community of the default level, the largest first, with its size, weights and conductance."""
         return self.contents.table("communities")
 
     @property
     def core_table(self) -> pa.Table:
-        """A row per dense core of a small community, the tightest first, with the same figures and its leaves."""
+        """A row per small dense group, the tightest first, with the same figures and its leaves. Cores may overlap."""
         return self.contents.table("cores")
 
     def cut(
@@ -154,13 +189,39 @@ class Dendrogram:
             raise InputError(f"{name} must be a number of at least {least}, not {limit!r}")
         return int(np.count_nonzero(self.nodes.size[len(self) :] > limit))
 
-    def communities(self, count: int | None = None) -> np.ndarray:
-        """A label per entry of `ids`: natural groups of any sizes, the largest first. Each is connected.
+    def levels(self) -> np.ndarray:
+        """A row per entry of `ids` and a column per level of communities, the coarsest first.
 
-        Their number is chosen from the graph, and labels are then the `community` column of `community_table`: its
-        row numbers in a new tree, and lasting ids in a published one. A `count` joins the closest of them, or parts
-        them where they are weakest, until there are exactly that many.
+        There are one to five, and each refines the one before. Labels are the `community` column of `level_table`.
         """
-        if count is None:
-            return self.nodes.community[: len(self)].copy()
-        return regroup(self.community_table, self.nodes.piece[: len(self)], count)
+        return np.stack(self.contents.levels, axis=1)
+
+    def communities(
+        self, count: int | None = None, *, level: int | None = None, max_size: int | None = None
+    ) -> np.ndarray:
+        """A label per entry of `ids`: natural groups of any sizes. Each is connected. Give at most one of the three.
+
+        By default, or with a `level`, this is a column of `levels()`: numbers from 0 on in a new tree, the largest
+        group first, and lasting ids in a published one. A `count` joins the closest communities, or parts them where
+        they are weakest, until there are exactly that many. `max_size` parts those that are larger. Both number their
+        groups from 0 on, the largest first.
+        """
+        if sum(choice is not None for choice in (count, level, max_size)) > 1:
+            raise InputError("communities are chosen by at most one of count, level and max_size")
+        if count is not None:
+            return regroup(self.community_table, self.nodes.piece[: len(self)], count)
+        if max_size is not None:
+            most = min(require_whole("max_size", max_size, 1), max(len(self), 1))
+            return capped(self.community_table, self.nodes.piece[: len(self)], most)
+        return self.contents.levels[self._level(level)].copy()
+
+    def _level(self, level: int | None) -> int:
+        """The default, if None."""
+        if level is None:
+            return self.default_level
+        count = len(self.contents.levels)
+        if isinstance(level, bool) or not isinstance(level, Integral) or not 0 <= level < count:
+            choices = ", ".join(map(str, range(count)))
+            known = f"one of {choices}, from coarse to fine" if count > 1 else "0, the only one that this tree has"
+            raise InputError(f"level must be {known}, not {level!r}")
+        return int(level)

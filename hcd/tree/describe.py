@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from hcd.kernels.graph import Graph
-from hcd.tree.communities.find import Found, find_communities
-from hcd.tree.dendrogram import Dendrogram
+from hcd.tree.communities.find import Earlier, Found, find_communities
+from hcd.tree.dendrogram import Dendrogram, KnownCommunities
 from hcd.tree.figures import Figures, figures_of
 from hcd.tree.forced import Marks, marks_of
 from hcd.tree.lookup import VertexLookup
@@ -23,6 +23,7 @@ def describe(
     exact: bool,
     balance: float,
     previous: Dendrogram | None = None,
+    resolution: float = 1.0,
 ) -> Dendrogram:
     """The tree with the vertex `order[i]` at leaf position i, and positions i and i+1 parted at `split_depth[i]`.
 
@@ -30,7 +31,7 @@ def describe(
     as near to those of `previous` as the graph allows.
     """
     order, split_depth = np.array(order, np.int32), np.array(split_depth, np.int32)
-    contents = _Described(graph, ids, order, split_depth, float(balance), previous)
+    contents = _Described(graph, ids, order, split_depth, float(balance), float(resolution), previous)
     return Dendrogram(contents, exact=bool(exact), balance=float(balance))
 
 
@@ -44,11 +45,12 @@ class _Described:
         order: np.ndarray,
         split_depth: np.ndarray,
         balance: float,
+        resolution: float,
         previous: Dendrogram | None,
     ) -> None:
         self.ids = ids
         self._graph, self._order, self._split_depth, self._balance = graph, order, split_depth, balance
-        self._shape = shape_of(order, split_depth)
+        self._shape, self._resolution = shape_of(order, split_depth), resolution
         # Only the labels are kept: holding the tree itself would chain every version to all those before it.
         self._previous = None if previous is None else previous.contents.known_communities
 
@@ -60,8 +62,22 @@ class _Described:
         return float((self._figures.cut * self.column("size")).sum())
 
     @property
-    def known_communities(self) -> tuple[pa.Array, np.ndarray] | None:
-        return (self.ids, self._found.community) if "_found" in vars(self) else self._previous
+    def default_level(self) -> int:
+        return int(self._found.default_level)
+
+    @property
+    def resolutions(self) -> tuple[float, ...]:
+        return tuple(map(float, self._found.resolutions))
+
+    @property
+    def levels(self) -> list[np.ndarray]:
+        return list(self._found.levels.T)
+
+    @property
+    def known_communities(self) -> KnownCommunities | None:
+        if "_found" not in vars(self):
+            return self._previous
+        return KnownCommunities(self.ids, self.levels, self.default_level, self.resolutions)
 
     def column(self, name: str) -> np.ndarray:
         if name in Shape._fields:
@@ -84,12 +100,20 @@ class _Described:
 
     @cached_property
     def _found(self) -> Found:
-        before = None
-        if self._previous is not None:
-            ids, labels = self._previous
-            before = np.append(labels, np.int32(-1))[VertexLookup(ids).leaves(self.ids)]
-        return find_communities(self._graph, self._order, self._shape, before)
+        earlier = None if self._previous is None else _earlier(self._previous, self.ids)
+        return find_communities(self._graph, self.ids, self._resolution, earlier, self._order, self._shape)
 
     @cached_property
     def _marks(self) -> Marks:
-        return marks_of(self._shape, self._figures.cut, self._found.community, self._balance)
+        community = np.ascontiguousarray(self.levels[self.default_level])
+        return marks_of(self._shape, self._figures.cut, community, self._balance)
+
+
+def _earlier(known: KnownCommunities, ids: pa.Array) -> Earlier:
+    leaves = VertexLookup(known.ids).leaves(ids)
+    is_shared = leaves >= 0
+    levels = np.full((len(ids), len(known.levels)), -1, np.int32)
+    for level, labels in enumerate(known.levels):
+        # Lasting ids are too sparse to index arrays by, and a group may have lost all its members.
+        levels[is_shared, level] = np.unique(labels[leaves[is_shared]], return_inverse=True)[1]
+    return Earlier(levels, known.default_level, known.resolutions)

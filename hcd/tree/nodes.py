@@ -47,6 +47,11 @@ class Nodes:
 COLUMNS = tuple(Nodes.__annotations__)
 
 
+def level_column(level: int) -> str:
+    """The name of the column that has each vertex's community at a level, in published and exported tables."""
+    return f"level_{level}"
+
+
 def conductance(inside: np.ndarray, leaving: np.ndarray, total_weight: float) -> np.ndarray:
     """The weight leaving each group over the smaller of its volume and the rest's; 0 where none leaves."""
     rest_inside = np.maximum(total_weight - inside - leaving, 0)

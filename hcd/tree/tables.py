@@ -3,14 +3,15 @@
 import json
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hcd.tree.dendrogram import Dendrogram
-from hcd.tree.nodes import COLUMNS, Nodes
+from hcd.tree.dendrogram import Dendrogram, KnownCommunities
+from hcd.tree.nodes import COLUMNS, Nodes, level_column
 
-TABLES = ("nodes", "communities", "cores")
+TABLES = ("nodes", "communities", "cores", "levels", "hubs")
 _SCALARS = b"hcd.tree"
 _NULLABLE = {"parent", "left", "right", "community", "piece"}
 
@@ -21,11 +22,12 @@ def to_tables(tree: Dendrogram) -> dict[str, pa.Table]:
     From here on the tree reads from these tables, and lets go of its graph.
     """
     count = len(tree.nodes.parent)
-    ids = pa.chunked_array([tree.arrow_ids, pa.nulls(count - len(tree), tree.arrow_ids.type)])
-    columns = {"node": np.arange(count, dtype=np.int32), "id": ids}
+    columns = {"node": np.arange(count, dtype=np.int32), "id": _of_leaves(tree.arrow_ids, count)}
     for name in COLUMNS:
         values = getattr(tree.nodes, name)
         columns[name] = pa.array(values, mask=values < 0 if name in _NULLABLE else None)
+    for level, labels in enumerate(tree.contents.levels):
+        columns[level_column(level)] = _of_leaves(pa.array(labels), count)
     tables = {"nodes": pa.table(columns)} | {name: tree.contents.table(name) for name in TABLES[1:]}
     scalars = {
         "leaves": len(tree),
@@ -33,25 +35,60 @@ def to_tables(tree: Dendrogram) -> dict[str, pa.Table]:
         "depth": tree.depth,
         "exact": tree.exact,
         "balance": tree.balance,
+        "levels": len(tree.contents.levels),
+        "default_level": tree.default_level,
+        "resolutions": tree.contents.resolutions,
     }
     tables = {name: table.replace_schema_metadata({_SCALARS: json.dumps(scalars)}) for name, table in tables.items()}
-    tree.contents = _Stored(tables, tree.cost)
+    tree.contents = _Stored(tables, scalars)
     tree.nodes = Nodes(tree.contents.column)
     return tables
 
 
 def from_tables(tables: Mapping[str, pa.Table]) -> Dendrogram:
-    """The tree that `to_tables` gave these for. It takes constant time: a column is converted on first use."""
+    """The tree that `to_tables` gave these for. A column is converted on first use."""
     scalars = json.loads(tables["nodes"].schema.metadata[_SCALARS])
-    return Dendrogram(_Stored(tables, scalars["cost"]), exact=scalars["exact"], balance=scalars["balance"])
+    if "levels" not in tables:
+        tables, scalars = _with_one_level(tables), scalars | {"levels": 1, "default_level": 0, "resolutions": ()}
+    return Dendrogram(_Stored(tables, scalars), exact=scalars["exact"], balance=scalars["balance"])
+
+
+def _of_leaves(values: pa.Array, nodes: int) -> pa.ChunkedArray:
+    return pa.chunked_array([values, pa.nulls(nodes - len(values), values.type)])
+
+
+def _with_one_level(tables: Mapping[str, pa.Table]) -> dict[str, pa.Table]:
+    """The tables of 0.1.0 as they are written today. It had no hubs, and kept only true weights."""
+    nodes, groups, cores = tables["nodes"], _with_tightness(tables["communities"]), _with_tightness(tables["cores"])
+    names = {
+        "level": np.zeros(groups.num_rows, np.int32),
+        "community": groups["community"],
+        "parent": pa.nulls(groups.num_rows, groups["community"].type),
+    }
+    figures = groups.drop_columns(["community", "pieces"])
+    hubs = pa.schema({"node": pa.int32(), "id": nodes["id"].type, "neighbours": pa.int32(), "damping": pa.float64()})
+    return {
+        "nodes": nodes.append_column(level_column(0), nodes["community"]),
+        "communities": tables["communities"],
+        "cores": cores.take(np.argsort(-cores["tightness"].to_numpy(), kind="stable")),
+        "levels": pa.table(names | dict(zip(figures.column_names, figures.columns, strict=True))),
+        "hubs": hubs.empty_table(),
+    }
+
+
+def _with_tightness(groups: pa.Table) -> pa.Table:
+    size, inside, leaving = (groups[name].to_numpy() for name in ("size", "inside", "leaving"))
+    closure = np.divide(2 * inside, 2 * inside + leaving, out=np.zeros(len(size)), where=inside > 0)
+    return groups.append_column("tightness", pa.array(closure * 2 * inside / size))
 
 
 class _Stored:
     """The contents of a tree, read from its tables."""
 
-    def __init__(self, tables: Mapping[str, pa.Table], cost: float) -> None:
-        self._tables = dict(tables)
-        self.cost = cost
+    def __init__(self, tables: Mapping[str, pa.Table], scalars: Mapping[str, Any]) -> None:
+        self._tables, self._level_count = dict(tables), scalars["levels"]
+        self.cost, self.default_level = scalars["cost"], scalars["default_level"]
+        self.resolutions = tuple(scalars["resolutions"])
 
     def __len__(self) -> int:
         return (self._tables["nodes"].num_rows + 1) // 2
@@ -60,10 +97,14 @@ class _Stored:
     def ids(self) -> pa.Array:
         return self._tables["nodes"]["id"].slice(0, len(self)).combine_chunks()
 
+    @cached_property
+    def levels(self) -> list[np.ndarray]:
+        leaves = self._tables["nodes"].slice(0, len(self))
+        return [leaves[level_column(level)].to_numpy() for level in range(self._level_count)]
+
     @property
-    def known_communities(self) -> tuple[pa.Array, np.ndarray]:
-        # A store publishes lasting ids, which are too sparse to index arrays by.
-        return self.ids, np.unique(self.column("community")[: len(self)], return_inverse=True)[1].astype(np.int32)
+    def known_communities(self) -> KnownCommunities:
+        return KnownCommunities(self.ids, self.levels, self.default_level, self.resolutions)
 
     def column(self, name: str) -> np.ndarray:
         column = self._tables["nodes"][name]

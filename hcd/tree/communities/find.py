@@ -11,7 +11,7 @@ from hcd.tree.communities.levels import first_level
 from hcd.tree.communities.merges import by_size
 from hcd.tree.communities.pieces import SPARE_PIECES, pieces_of
 from hcd.tree.communities.search import search
-from hcd.tree.communities.table import community_table, core_table
+from hcd.tree.communities.table import community_table, core_table, hub_table, level_table
 from hcd.tree.nodes import label_ranges
 from hcd.tree.shape import Shape
 
@@ -19,14 +19,26 @@ from hcd.tree.shape import Shape
 _SEED_SIZE = 16
 
 
+class Earlier(NamedTuple):
+    """The communities of the tree before, for a warm start."""
+
+    levels: np.ndarray  # int32 [vertices of the new graph, k], dense labels from 0 per column, -1 for a new vertex
+    default_level: int
+    resolutions: tuple[float, ...]  # one per level; () for a tree of 0.1.0
+
+
 class Found(NamedTuple):
-    community: np.ndarray  # int32 by vertex
+    levels: np.ndarray  # int32 [n, k], coarsest first; labels from 0 in each column, the largest group first
+    default_level: int
+    resolutions: tuple[float, ...]  # one per level
     piece: np.ndarray  # int32 by vertex
     tables: dict[str, pa.Table]
 
 
-def find_communities(graph: Graph, order: np.ndarray, shape: Shape, before: np.ndarray | None) -> Found:
-    """`before` has each vertex's community in an earlier version, or -1."""
+def find_communities(
+    graph: Graph, ids: pa.Array, resolution: float, earlier: Earlier | None, order: np.ndarray, shape: Shape
+) -> Found:
+    before = None if earlier is None else earlier.levels[:, earlier.default_level]
     n = len(order)
     position = shape.start[:n]
     vertices = first_level(graph, order)
@@ -36,9 +48,11 @@ def find_communities(graph: Graph, order: np.ndarray, shape: Shape, before: np.n
     piece, into, step = pieces_of(vertices, community[order], _subtrees(shape, n // SPARE_PIECES))
     tables = {
         "communities": community_table(graph, community, piece[position], into, step),
+        "levels": level_table(graph, community),
+        "hubs": hub_table(graph, ids),
         "cores": core_table(graph, community, cores_of(vertices, community[order])[position]),
     }
-    return Found(community, piece[position], tables)
+    return Found(community[:, None], 0, (resolution,), piece[position], tables)
 
 
 def _subtrees(shape: Shape, max_size: int) -> np.ndarray:

@@ -48,10 +48,33 @@ def core_table(graph: Graph, community: np.ndarray, core: np.ndarray) -> pa.Tabl
         {
             "community": community[figures["heaviest"]],
             **figures,
+            "tightness": _tightness(figures),
             "members": pa.ListArray.from_arrays(np.append(0, figures["size"].cumsum()), members),
         }
     )
-    return table.take(np.argsort(-figures["density"] * (1 - figures["conductance"]), kind="stable"))
+    return table.take(np.argsort(-_tightness(figures), kind="stable"))
+
+
+def level_table(graph: Graph, community: np.ndarray) -> pa.Table:
+    figures = group_figures(graph, community)
+    count = len(figures["size"])
+    names = {"level": np.zeros(count, np.int32), "community": np.arange(count, dtype=np.int32)}
+    return pa.table({**names, "parent": pa.nulls(count, pa.int32()), **figures, "tightness": _tightness(figures)})
+
+
+def hub_table(graph: Graph, ids: pa.Array) -> pa.Table:
+    neighbours = np.diff(graph.indptr).astype(np.int32)
+    most = max(30, 5 * np.median(neighbours)) if len(neighbours) else 30
+    hubs = np.flatnonzero(neighbours > most).astype(np.int32)
+    hubs = hubs[np.argsort(-neighbours[hubs], kind="stable")]
+    return pa.table(
+        {"node": hubs, "id": ids.take(hubs), "neighbours": neighbours[hubs], "damping": most / neighbours[hubs]}
+    )
+
+
+def _tightness(figures: dict[str, np.ndarray]) -> np.ndarray:
+    twice = 2 * figures["inside"]
+    return twice / np.maximum(twice + figures["leaving"], 1e-300) * twice / figures["size"]
 
 
 @kernel
