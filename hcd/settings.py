@@ -55,6 +55,12 @@ def _balance(text: str) -> float:
     return balance
 
 
+def _resolution(text: str) -> float:
+    if not 0 < (resolution := units.fraction(text)) < float("inf"):
+        raise InputError(f"{text!r} is not a number above 0")
+    return resolution
+
+
 @dataclass(frozen=True)
 class SketchSettings:
     edges_per_vertex: Annotated[int, Option("The sketch's budget of pairs a vertex.", "N", whole_number(2, 2**20))] = 32
@@ -96,6 +102,9 @@ class TreeSettings:
     ] = 1 / 3
     effort: Annotated[str, Option("Time spent on each tree.", "|".join(EFFORTS), one_of(*EFFORTS))] = "default"
     afresh: Annotated[bool, Option("Build each tree from nothing, not from the one before.")] = False
+    resolution: Annotated[
+        float, Option("Above 1 gives finer communities, and below 1 coarser.", "NUMBER", _resolution, "1")
+    ] = 1.0
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,9 @@ Header = Annotated[
 ]
 Json = Annotated[bool, Option("Print JSON.", flag="--json")]
 Version = Annotated[int | None, Option("A tree's version.", "N", whole_number(1), "the newest", "--version")]
+Level = Annotated[
+    int | None, Option("A level of communities, where 0 is the coarsest.", "N", whole_number(0), "the tree's default")
+]
 At = Annotated[str | None, Option("In place of --version: an ISO time, or an age such as 24h.", "WHEN")]
 
 

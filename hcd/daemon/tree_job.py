@@ -12,6 +12,7 @@ from hcd.settings import Pipeline
 from hcd.sketch.sparsifier import Sparsifier
 from hcd.store.layout import Store
 from hcd.store.manifests import Checkpoint, TreeFacts, TreeVersion
+from hcd.store.older_trees import current_settings
 from hcd.store.published import PublishedTree, read_tree
 from hcd.store.sketches import newest_sketch
 from hcd.store.trees import point_to_latest, publish, sweep_trees
@@ -25,7 +26,9 @@ class TreeJob:
     def __init__(self, pipeline: Pipeline, warn: Callable[[str], None]) -> None:
         self._pipeline, self._warn = pipeline, warn
         self._store = Store(pipeline.store, create=True)
-        self._settings: dict[str, Any] = {"balance": pipeline.tree.balance, "effort": pipeline.tree.effort}
+        self._settings: dict[str, Any] = {
+            name: getattr(pipeline.tree, name) for name in ("balance", "effort", "resolution")
+        }
         self._first_look = True
         self._refused: tuple[int, str] | None = None  # the origin of a checkpoint that cannot be read, and why
 
@@ -56,8 +59,11 @@ class TreeJob:
                 f"{checkpoint.number}. If checkpoints were restored from a backup, restore or remove trees/ too"
             )
         # Only a starting builder acts on other settings or damage, or two could replace each other's trees for ever.
-        unfit = self._first_look and (last.facts.settings != self._settings or self._read(last) is None)
+        unfit = self._first_look and (not self._has_my_settings(last) or self._read(last) is None)
         return last_number + 1 if unfit or last.facts.origin != checkpoint.origin else None
+
+    def _has_my_settings(self, version: TreeVersion) -> bool:
+        return current_settings(version.facts.settings) == self._settings
 
     def _read(self, version: TreeVersion) -> PublishedTree | None:
         try:
@@ -86,7 +92,7 @@ class TreeJob:
             self._refused = checkpoint.origin, f"checkpoint {checkpoint.number} gets no tree: {error}"
             raise SketchTooSmall(self._refused[1]) from None
         del sketch  # the builder needs its room
-        warm = before and before.facts.settings == self._settings and not self._pipeline.tree.afresh
+        warm = before and self._has_my_settings(before) and not self._pipeline.tree.afresh
         seed = checkpoint.meaning["seed"]
         tree = cluster(
             snapshot, **self._settings, seed=seed, previous=previous if warm else None, submit=self._on_ray()
@@ -99,7 +105,7 @@ class TreeJob:
             previous=before.number if before else None,
             settings=self._settings,
             vertices=len(tree),
-            communities=int(tree.communities().max(initial=-1)) + 1,
+            communities=tree.community_table.num_rows,
             cost=tree.cost,
             depth=tree.depth,
             exact=tree.exact,

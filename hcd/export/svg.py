@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from html import escape
 
+import numpy as np
+
+from hcd.query.level_index import level_rows, node_communities
 from hcd.query.text import shown
 from hcd.query.top import top_nodes
 from hcd.tree.dendrogram import Dendrogram
@@ -14,13 +17,13 @@ _MIXED = "#e3e5e8"
 _GOLDEN_ANGLE = 137.508  # so that no two of a few ids get hues that are near
 
 
-def svg(tree: Dendrogram) -> str:
+def svg(tree: Dendrogram, level: int | None = None) -> str:
     """An icicle from left to right: each box is a cluster, as tall as it is large, in the colour of its community."""
+    level = tree.checked_level(level)
+    rows = level_rows(tree)[level]
     weights = "" if tree.exact else ", estimated weights"
     version = f"Version {tree.version}: " if hasattr(tree, "version") else ""
-    title = (
-        f"{version}{len(tree):,} vertices, {tree.community_table.num_rows:,} communities, depth {tree.depth}{weights}"
-    )
+    title = f"{version}{len(tree):,} vertices, {rows.stop - rows.start:,} communities, depth {tree.depth}{weights}"
     width, height = _WIDTH + 2 * _MARGIN, _HEIGHT + _HEADER + _MARGIN
     return "\n".join(
         [
@@ -30,22 +33,22 @@ def svg(tree: Dendrogram) -> str:
             f'<text x="{_MARGIN}" y="19" font-size="14" font-weight="600">{title}</text>',
             f'<text x="{_MARGIN}" y="35" fill="#59636e">Each cluster shows its heaviest member, and the colour of the '
             "community (#) that holds most of it. Grey ones are mixed.</text>",
-            *(_boxes(tree) if len(tree) else ()),
+            *(_boxes(tree, level) if len(tree) else ()),
             "</svg>\n",
         ]
     )
 
 
-def _boxes(tree: Dendrogram) -> Iterator[str]:
+def _boxes(tree: Dendrogram, level: int) -> Iterator[str]:
     nodes, scale = tree.nodes, _HEIGHT / len(tree)
     drawn = top_nodes(nodes, len(nodes.parent) - 1, _MOST_NODES, _LEVELS - 1)
     column = _WIDTH / (int(nodes.depth[drawn].max()) + 1)
-    for node in drawn:
-        size, community = int(nodes.size[node]), int(nodes.community[node])
+    for node, community in zip(drawn, node_communities(tree, np.array(drawn), level), strict=True):
+        size = int(nodes.size[node])
         x, y, height = _MARGIN + column * nodes.depth[node], _HEADER + scale * nodes.start[node], scale * size
         name = shown(tree.arrow_ids[nodes.heaviest[node]].as_py())
-        about = " · ".join([f"{size:,} vertices"] * (size > 1) + [f"#{community}"] * (community >= 0))
-        fill = _MIXED if community < 0 else f"hsl({community * _GOLDEN_ANGLE % 360:.0f}, 55%, 80%)"
+        about = " · ".join([f"{size:,} vertices"] * (size > 1) + [f"#{community}"] * (community is not None))
+        fill = _MIXED if community is None else f"hsl({community * _GOLDEN_ANGLE % 360:.0f}, 55%, 80%)"
         width = _WIDTH + _MARGIN - x if size == 1 else column
         yield (
             f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" fill="{fill}" stroke="#fff">'

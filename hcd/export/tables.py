@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from hcd.tree.dendrogram import Dendrogram
+from hcd.tree.nodes import level_column
 
 if TYPE_CHECKING:
     from hcd.sketch.snapshot import Snapshot
@@ -25,10 +26,11 @@ def edge_tables(snapshot: "Snapshot") -> Iterator[pa.Table]:
         yield pa.table({"source": source, "target": target, "weight": snapshot.weight[rows]})
 
 
-def membership_table(tree: Dendrogram) -> pa.Table:
-    """A row per vertex, by community and then the heaviest first."""
-    community, weight = tree.communities(), tree.nodes.leaving[: len(tree)]
-    table = pa.table({"id": tree.arrow_ids, "community": community, "weight": weight})
+def membership_table(tree: Dendrogram, community: np.ndarray, *, all_levels: bool = False) -> pa.Table:
+    """A row per vertex, by `community`, which has a label for each, and then the heaviest first."""
+    weight = tree.nodes.leaving[: len(tree)]
+    levels = {level_column(level): labels for level, labels in enumerate(tree.contents.levels) if all_levels}
+    table = pa.table({"id": tree.arrow_ids, "community": community, "weight": weight, **levels})
     return table.take(np.lexsort((-weight, community)))
 
 

@@ -11,7 +11,7 @@ from hcd.store.manifests import Changes
 
 
 class NotInTree(InputError):
-    """A vertex, node or community that this version lacks."""
+    """A vertex, node, community or core that this version lacks."""
 
     def __init__(self, what: str, version: int) -> None:
         super().__init__(what, version)
@@ -88,19 +88,41 @@ class Cluster(Group):
 
 @dataclass(slots=True)
 class Community(Group):
-    """A natural group. Its id lasts while it stays mostly the same."""
+    """A natural group. Its id lasts while it stays mostly the same. `parent` holds it in the level before."""
 
     community: int
+    level: int
+    parent: int | None
+    tightness: float
+
+
+@dataclass(slots=True)
+class Level:
+    """How many communities a level has, the size of the largest, and the resolution that gave them, if known."""
+
+    level: int
+    communities: int
+    largest: int
+    resolution: float | None
+    default: bool
 
 
 @dataclass(slots=True)
 class TightGroup(Group):
-    """The dense core of a community, a whole community, or the cluster `node`. Lists its heaviest 1,000 members."""
+    """All of `community`, or the dense group `core`, whose heaviest member is in `community`. `level` is the latter's.
 
-    kind: Literal["core", "community", "cluster"]
-    community: int | None
-    node: int | None
+    `counted` members are of the kind asked for. `members` has the heaviest 1,000 of any kind: if it is `truncated`,
+    the members query has them all. A core's number holds in one version only.
+    """
+
+    kind: Literal["core", "community"]
+    community: int
+    level: int
+    core: int | None
+    tightness: float
+    counted: int
     members: list[Id]
+    truncated: bool
 
 
 @dataclass(slots=True)
@@ -115,14 +137,26 @@ class Member:
 
 @dataclass(slots=True)
 class Placed(Member):
-    """`ancestors` are nodes, from the root down to the leaf's parent."""
+    """`ancestors` are nodes, from the root down to the leaf's parent. `levels` has its community at each level."""
 
     ancestors: list[int]
+    levels: list[int]
+
+
+@dataclass(slots=True)
+class Hub(Member):
+    """A vertex with so many distinct `neighbours` that its edges were scaled by `damping` to find communities."""
+
+    neighbours: int
+    damping: float
 
 
 @dataclass(slots=True)
 class Vertex(Answer):
-    """`ancestors` are nodes, from the root down to the leaf's parent. `ancestor_sizes` counts their leaves."""
+    """`ancestors` are nodes, from the root down to the leaf's parent. `ancestor_sizes` counts their leaves.
+
+    `community` is that at `level`. `levels` has the one at each level, coarsest first, and `level_sizes` their sizes.
+    """
 
     id: Id
     node: int
@@ -131,6 +165,9 @@ class Vertex(Answer):
     weight: float
     ancestors: list[int]
     ancestor_sizes: list[int]
+    level: int
+    levels: list[int]
+    level_sizes: list[int]
 
 
 @dataclass(slots=True)
@@ -181,6 +218,18 @@ class Communities(Page):
 
 
 @dataclass(slots=True)
+class Levels(Answer):
+    """The coarsest first. Each refines the one before."""
+
+    levels: list[Level]
+
+
+@dataclass(slots=True)
+class Hubs(Page):
+    hubs: list[Hub]
+
+
+@dataclass(slots=True)
 class OneCommunity(Answer):
     """`clusters` are the largest nodes that mostly belong to it, and `holder` the smallest that has all of it."""
 
@@ -191,8 +240,9 @@ class OneCommunity(Answer):
 
 @dataclass(slots=True)
 class Tightest(Answer):
-    """No two groups share a vertex."""
+    """No two groups share a vertex. `kind` is that of the vertices which were counted, or null for all."""
 
+    kind: str | None
     groups: list[TightGroup]
 
 
@@ -217,9 +267,14 @@ class Move:
 
 @dataclass(slots=True)
 class Diff(Answer):
-    """What changed after version `since`, which is null for a first tree. Both lists are paged by one offset."""
+    """What changed after version `since`, which is null for a first tree. Both lists are paged by one offset.
+
+    `level` continues that version's `since_level`. Either is null where its version lacks the level.
+    """
 
     since: int | None
+    level: int | None
+    since_level: int | None
     changes: Changes
     total_events: int
     total_moves: int

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hcd.errors import require_whole
 from hcd.query.answers import Cluster, Id, IntegerId, Member, NotInTree
+from hcd.query.level_index import LevelIndex, node_communities
 from hcd.store.manifests import TreeVersion
 from hcd.tree.dendrogram import Dendrogram
 from hcd.tree.nodes import COLUMNS
@@ -31,7 +32,7 @@ class IndexedTree(Dendrogram):
         for name in COLUMNS:
             getattr(self.nodes, name)
         self.lookup.leaf(0)
-        _ = self._rank_at, self._ranks_by_community, self._community_ids, self._community_size, self.depth
+        _ = self._rank_at, self._index, self.depth
 
     def _stamp(self) -> tuple[int, datetime, float, bool]:
         return stamp(self.manifest)
@@ -44,41 +45,34 @@ class IndexedTree(Dendrogram):
         return np.argsort(-self.nodes.leaving[: len(self)], kind="stable").astype(np.int32)
 
     @cached_property
-    def _rank_at(self) -> np.ndarray:
-        """By position, so that a node's ranks are a slice."""
+    def _rank_of(self) -> np.ndarray:
+        """By leaf."""
         ranks = np.empty(len(self), np.int32)
-        ranks[self.nodes.start[self._leaf_by_rank]] = np.arange(len(self))
+        ranks[self._leaf_by_rank] = np.arange(len(self))
         return ranks
 
     @cached_property
-    def _community_ids(self) -> np.ndarray:
-        """In ascending order."""
-        return np.sort(self.community_table["community"].to_numpy())
+    def _rank_at(self) -> np.ndarray:
+        """By position, so that a node's ranks are a slice."""
+        return self._rank_of[self.order]
 
     @cached_property
-    def _ranks_by_community(self) -> np.ndarray:
-        return np.argsort(self.nodes.community[self._leaf_by_rank], kind="stable").astype(np.int32)
-
-    @cached_property
-    def _community_bounds(self) -> np.ndarray:
-        table = self.community_table
-        return np.append(0, table["size"].to_numpy()[table["community"].to_numpy().argsort()].cumsum())
-
-    @cached_property
-    def _community_size(self) -> np.ndarray:
-        return np.diff(self._community_bounds)
+    def _index(self) -> LevelIndex:
+        return LevelIndex(self)
 
     def _node_ranks(self, node: int) -> np.ndarray:
         return self._rank_at[self.nodes.start[node] : self.nodes.stop[node]]
 
-    def _community_ranks(self, community: int) -> np.ndarray:
-        """In ascending order."""
-        require_whole("community", community)
-        ids = self._community_ids
-        slot = ids.searchsorted(community) if len(ids) and community <= int(ids[-1]) else None
-        if slot is None or ids[slot] != community:
+    def _row(self, community: int) -> int:
+        """In the level table."""
+        if (row := self._index.row(require_whole("community", community))) is None:
             raise NotInTree(f"community {community}", self.version)
-        return self._ranks_by_community[self._community_bounds[slot] : self._community_bounds[slot + 1]]
+        return row
+
+    def _core_leaves(self, core: int) -> np.ndarray:
+        if require_whole("core", core) >= self.core_table.num_rows:
+            raise NotInTree(f"core {core}", self.version)
+        return self.core_table["members"][core].values.to_numpy()
 
     def _heaviest(self, ranks: np.ndarray, count: int) -> np.ndarray:
         """The leaves of the first `count` ranks."""
@@ -105,6 +99,10 @@ class IndexedTree(Dendrogram):
             found.append(node)
         return found[::-1]
 
+    def _communities_of(self, leaf: int) -> list[int]:
+        """By level."""
+        return [labels.item(leaf) for labels in self.contents.levels]
+
     def _holder(self, leaves: np.ndarray) -> int:
         """The smallest node that holds them all."""
         nodes, positions = self.nodes, self.nodes.start[leaves]
@@ -120,31 +118,28 @@ class IndexedTree(Dendrogram):
         ids = iter(self._ids_of(np.concatenate(groups)) if groups else ())
         return [[next(ids) for _ in range(len(leaves))] for leaves in groups]
 
-    def _member_rows(self, leaves: np.ndarray) -> "zip[tuple[Id, int, int, float]]":
-        community, weight = self.nodes.community[leaves], self.nodes.leaving[leaves]
+    def _member_rows(self, leaves: np.ndarray, level: int | None) -> "zip[tuple[Id, int, int, float]]":
+        community, weight = self.contents.levels[self.checked_level(level)][leaves], self.nodes.leaving[leaves]
         return zip(self._ids_of(leaves), leaves.tolist(), community.tolist(), weight.tolist(), strict=True)
 
-    def _members(self, leaves: np.ndarray) -> list[Member]:
-        return [Member(*row) for row in self._member_rows(leaves)]
+    def _members(self, leaves: np.ndarray, level: int | None) -> list[Member]:
+        return [Member(*row) for row in self._member_rows(leaves, level)]
 
-    def _clusters(self, chosen: Any) -> list[Cluster]:
+    def _clusters(self, chosen: Any, level: int | None) -> list[Cluster]:
         nodes, chosen = self.nodes, np.asarray(chosen, np.intp)
 
         def column(name: str) -> list[Any]:
             return getattr(nodes, name)[chosen].tolist()
-
-        def optional(name: str) -> list[int | None]:
-            return [None if value < 0 else value for value in column(name)]
 
         rows = zip(
             *map(column, ("size", "inside", "leaving", "conductance")),
             density(nodes.inside[chosen], nodes.size[chosen]).tolist(),
             self._id_lists([self._heaviest(self._node_ranks(node), LABEL_MEMBERS) for node in chosen]),
             chosen.tolist(),
-            optional("parent"),
+            (None if parent < 0 else parent for parent in column("parent")),
             ([] if left < 0 else [left, right] for left, right in zip(column("left"), column("right"), strict=True)),
             *map(column, ("depth", "start", "cut")),
-            optional("community"),
+            node_communities(self, chosen, self.checked_level(level)),
             *map(column, ("forced_split", "forced_join")),
             strict=True,
         )

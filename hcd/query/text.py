@@ -46,7 +46,8 @@ def versions_text(answer: answers.Versions) -> str:
 
 
 def community_lines(communities: Iterable[Community]) -> list[str]:
-    return _table(("community", *_FIGURES, "heaviest"), [(c.community, *_figures(c), label(c)) for c in communities])
+    rows = [(c.community, c.level, c.parent, *_figures(c), _number(c.tightness), label(c)) for c in communities]
+    return _table(("community", "level", "parent", *_FIGURES, "tightness", "heaviest"), rows)
 
 
 def _body(answer: Answer) -> Iterable[str]:
@@ -72,27 +73,74 @@ def _body(answer: Answer) -> Iterable[str]:
             return community_lines(answer.communities)
         case answers.OneCommunity():
             return [*community_lines([answer.community]), "", "Where it lies:", *_cluster_lines(answer.clusters)]
+        case answers.Levels():
+            return _level_lines(answer.levels)
+        case answers.Hubs():
+            rows = [(h.community, f"{h.neighbours:,}", _number(h.damping), shown(h.id)) for h in answer.hubs]
+            return _table(("community", "neighbours", "damping", "id"), rows)
         case answers.Tightest():
-            rows = [(g.kind, g.community, g.node, *_figures(g), _listed(g.members, g.size)) for g in answer.groups]
-            return _table(("kind", "community", "node", *_FIGURES, "members"), rows)
+            return _tightest_lines(answer)
         case answers.Diff():
             return _diff_lines(answer)
         case answers.Vertex():
-            ancestors = zip(answer.ancestors, map(_number, answer.ancestor_sizes), strict=True)
-            place = f"community {answer.community}, of size {answer.community_size:,}"
-            return [
-                f"{shown(answer.id)} is in {place}. Its edges weigh {_number(answer.weight)}.",
-                "",
-                *_table(("ancestor", "size", ""), [(*row, "") for row in ancestors]),
-            ]
+            return _vertex_lines(answer)
     raise TypeError(answer)
+
+
+def _vertex_lines(vertex: answers.Vertex) -> Iterator[str]:
+    place = f"community {vertex.community}, of size {vertex.community_size:,}"
+    yield f"{shown(vertex.id)} is in {place}. Its edges weigh {_number(vertex.weight)}."
+    if len(vertex.levels) > 1:
+        levels = enumerate(zip(vertex.levels, map(_number, vertex.level_sizes), strict=True))
+        yield from ("", *_table(("level", "community", "size", ""), [(level, *row, "") for level, row in levels]))
+    ancestors = zip(vertex.ancestors, map(_number, vertex.ancestor_sizes), strict=True)
+    yield from ("", *_table(("ancestor", "size", ""), [(*row, "") for row in ancestors]))
+
+
+def _level_lines(levels: Iterable[answers.Level]) -> list[str]:
+    rows = [
+        (
+            each.level,
+            *map(_number, (each.communities, each.largest)),
+            each.resolution and _number(each.resolution),
+            "default" * each.default,
+        )
+        for each in levels
+    ]
+    return _table(("level", "communities", "largest", "resolution", ""), rows)
+
+
+def _tightest_lines(answer: answers.Tightest) -> Iterator[str]:
+    counted = [] if answer.kind is None else [shown(answer.kind)]
+    rows = [
+        (
+            *(group.kind, group.community, group.level, group.core),
+            *[_number(group.counted)] * len(counted),
+            *_figures(group),
+            _number(group.tightness),
+            _listed(group.members, group.size),
+        )
+        for group in answer.groups
+    ]
+    yield from _table(("kind", "community", "level", "core", *counted, *_FIGURES, "tightness", "members"), rows)
+    for group in answer.groups:
+        if group.truncated:
+            name = f"community {group.community}" if group.core is None else f"core {group.core}"
+            yield (
+                f"Only {len(group.members):,} of the {group.size:,} members of {name} are listed. "
+                f"For all: hcd query members --{name} --version {answer.version}"
+            )
 
 
 def _diff_lines(diff: answers.Diff) -> Iterator[str]:
     if diff.since is None:
         yield "There is no tree before this one."
         return
-    yield f"Since version {diff.since}:"
+    if diff.level is None:
+        yield f"Since version {diff.since}, at a level that is gone:"
+    else:
+        was = "is new" if diff.since_level is None else f"was level {diff.since_level}"
+        yield f"Since version {diff.since}, at level {diff.level}{f', which {was}' * (diff.since_level != diff.level)}:"
     yield from _count_lines(diff.changes)
     if diff.events:
         words = {"split": "into ", "merge": "from "}

@@ -23,7 +23,7 @@ _STATUSES = ((NoTreeYet, 503), (NoSuchVersion, 404), (NotInTree, 404), (InputErr
 
 @dataclass
 class Problem:
-    """`version` is set if the tree of that version lacks the vertex, node or community."""
+    """`version` is set if the tree of that version lacks the vertex, node, community or core."""
 
     detail: str
     version: int | None = None

@@ -25,6 +25,7 @@ _QUICK_DEPTH = 1000
 
 Version = Annotated[int | None, Query(ge=1, lt=2**53, description="A tree's version. By default the newest.")]
 At = Annotated[str | None, Query(description="In place of a version: an ISO time, or an age such as 24h.")]
+Level = Annotated[int | None, Query(description="A level of communities, where 0 is the coarsest.")]
 Number = Annotated[int | None, Query(ge=0, lt=2**53)]
 Size = Annotated[int, Query(ge=1, lt=2**53)]
 Offset = Annotated[int, Query(ge=0, lt=2**53)]
@@ -55,9 +56,11 @@ class Api:
             ("members", self.members, answers.Members),
             ("subtree", self.subtree, answers.Subtree),
             ("clusters", self.clusters, answers.Clusters),
+            ("levels", self.levels, answers.Levels),
             ("communities", self.communities, answers.Communities),
             ("communities/{community}", self.community, answers.OneCommunity),
             ("tightest", self.tightest, answers.Tightest),
+            ("hubs", self.hubs, answers.Hubs),
             ("versions", self.versions, answers.Versions),
             ("diff", self.diff, answers.Diff),
             ("dendrogram", self.dendrogram, WholeTree),
@@ -68,25 +71,25 @@ class Api:
     async def _ask(self, version: int | None, at: str | None, query: Callable[[PublishedTree], object]) -> Response:
         return await self.workers.answer(lambda: query(self.shelf.get(version, at)))
 
-    async def vertex(self, id: str, version: Version = None, at: At = None) -> Response:
-        """A vertex's community and ancestors."""
+    async def vertex(self, id: str, level: Level = None, version: Version = None, at: At = None) -> Response:
+        """A vertex's communities and ancestors."""
         # This takes less time than handing it to a thread would.
         if at is None and (tree := self.shelf.held(version)) is not None and tree.depth < _QUICK_DEPTH:
-            return respond(tree.vertex(id))
-        return await self._ask(version, at, lambda tree: tree.vertex(id))
+            return respond(tree.vertex(id, level=level))
+        return await self._ask(version, at, lambda tree: tree.vertex(id, level=level))
 
-    async def vertices(self, body: Ids, version: Version = None, at: At = None) -> Response:
+    async def vertices(self, body: Ids, level: Level = None, version: Version = None, at: At = None) -> Response:
         """The same for many ids. It is a POST only to make room for them, and changes nothing."""
 
         def query(tree: PublishedTree) -> answers.Vertices:
             if len(body.ids) > (most := max(_MAX_ANCESTORS // max(tree.depth, 1), 1)):
                 raise too_large(f"this tree is {tree.depth:,} deep: send at most {most:,} ids at a time")
-            return tree.vertices(body.ids)
+            return tree.vertices(body.ids, level=level)
 
         return await self._ask(version, at, query)
 
     async def path(
-        self, id: str | None = None, node: Number = None, version: Version = None, at: At = None
+        self, id: str | None = None, node: Number = None, level: Level = None, version: Version = None, at: At = None
     ) -> Response:
         """The clusters from the root down to a vertex or a node, with their siblings."""
 
@@ -96,42 +99,59 @@ class Api:
                 raise too_large(
                     f"this path has over {MAX_NODES:,} nodes. {API}/vertex lists them without their figures"
                 )
-            return tree.path(id, node=node)
+            return tree.path(id, node=node, level=level)
 
         return await self._ask(version, at, query)
 
-    async def common(self, first: str, second: str, version: Version = None, at: At = None) -> Response:
+    async def common(
+        self, first: str, second: str, level: Level = None, version: Version = None, at: At = None
+    ) -> Response:
         """The smallest cluster that holds two vertices."""
-        return await self._ask(version, at, lambda tree: tree.common(first, second))
+        return await self._ask(version, at, lambda tree: tree.common(first, second, level=level))
 
     async def search(
         self,
         prefix: Annotated[str, Query(max_length=1024)],
         offset: Offset = 0,
         limit: Rows = 20,
+        level: Level = None,
         version: Version = None,
         at: At = None,
     ) -> Response:
         """The vertices whose ids start with a prefix, in any letter case: that very id, then the heaviest first."""
-        return await self._ask(version, at, lambda tree: tree.search(prefix, offset=offset, limit=limit))
+        return await self._ask(version, at, lambda tree: tree.search(prefix, level=level, offset=offset, limit=limit))
 
     async def members(
         self,
         community: Number = None,
         node: Number = None,
+        core: Number = None,
         offset: Offset = 0,
         limit: Rows = 100,
+        level: Level = None,
         version: Version = None,
         at: At = None,
     ) -> Response:
-        """The members of a community or of a node, the heaviest first."""
-        return await self._ask(version, at, lambda tree: tree.members(community, node=node, offset=offset, limit=limit))
+        """The members of a community of any level, a node or a core, the heaviest first."""
+        return await self._ask(
+            version,
+            at,
+            lambda tree: tree.members(community, node=node, core=core, level=level, offset=offset, limit=limit),
+        )
 
     async def subtree(
-        self, node: Number = None, depth: Number = None, max_nodes: Nodes = 255, version: Version = None, at: At = None
+        self,
+        node: Number = None,
+        depth: Number = None,
+        max_nodes: Nodes = 255,
+        level: Level = None,
+        version: Version = None,
+        at: At = None,
     ) -> Response:
-        """A node, or the root, and those below it. The largest are opened first, to `depth` levels and `max_nodes`."""
-        return await self._ask(version, at, lambda tree: tree.subtree(node, depth=depth, max_nodes=max_nodes))
+        """A node, or the root, and those below it. The largest are opened first, to `depth` splits and `max_nodes`."""
+        return await self._ask(
+            version, at, lambda tree: tree.subtree(node, depth=depth, max_nodes=max_nodes, level=level)
+        )
 
     async def clusters(
         self,
@@ -139,45 +159,61 @@ class Api:
         max_size: Number = None,
         offset: Offset = 0,
         limit: Nodes = 100,
+        level: Level = None,
         version: Version = None,
         at: At = None,
     ) -> Response:
         """A cut of the tree, the largest cluster first: into `count` subtrees, or the largest up to `max_size`."""
         return await self._ask(
-            version, at, lambda tree: tree.clusters(count, max_size=max_size, offset=offset, limit=limit)
+            version, at, lambda tree: tree.clusters(count, max_size=max_size, level=level, offset=offset, limit=limit)
         )
+
+    async def levels(self, version: Version = None, at: At = None) -> Response:
+        """The levels of communities, the coarsest first, and which is the default."""
+        return await self._ask(version, at, lambda tree: tree.list_levels())
 
     async def communities(
         self,
+        parent: Number = None,
         min_size: Size = 1,
         max_size: Number = None,
         offset: Offset = 0,
         limit: Nodes = 100,
+        level: Level = None,
         version: Version = None,
         at: At = None,
     ) -> Response:
-        """The communities, the largest first."""
+        """A level's communities, the largest first. With a `parent`, those within it: by default its children."""
         return await self._ask(
             version,
             at,
-            lambda tree: tree.list_communities(min_size=min_size, max_size=max_size, offset=offset, limit=limit),
+            lambda tree: tree.list_communities(
+                level=level, parent=parent, min_size=min_size, max_size=max_size, offset=offset, limit=limit
+            ),
         )
 
-    async def community(self, community: int, version: Version = None, at: At = None) -> Response:
-        """A community's figures, and where in the tree it lies."""
-        return await self._ask(version, at, lambda tree: tree.community(community))
+    async def community(self, community: int, level: Level = None, version: Version = None, at: At = None) -> Response:
+        """The figures of a community of any level, and where in the tree it lies."""
+        return await self._ask(version, at, lambda tree: tree.community(community, level=level))
 
     async def tightest(
         self,
         min_size: Size = 5,
         max_size: Size = 100,
+        kind: Annotated[str | None, Query(description="Sizes count only ids with this before their colon.")] = None,
         by: Ranking = "both",
         limit: Annotated[int, Query(ge=1, le=MAX_GROUPS)] = 20,
         version: Version = None,
         at: At = None,
     ) -> Response:
-        """The tightest groups in a range of sizes. `both` ranks by density × (1 − conductance)."""
-        return await self._ask(version, at, lambda tree: tree.tightest(min_size, max_size, by=by, limit=limit))
+        """The tightest connected groups in a range of sizes. `both` ranks by tightness."""
+        return await self._ask(version, at, lambda tree: tree.tightest(min_size, max_size, kind, by=by, limit=limit))
+
+    async def hubs(
+        self, offset: Offset = 0, limit: Rows = 100, level: Level = None, version: Version = None, at: At = None
+    ) -> Response:
+        """The vertices whose edges were damped to find communities, that with the most neighbours first."""
+        return await self._ask(version, at, lambda tree: tree.hubs(level=level, offset=offset, limit=limit))
 
     async def versions(self) -> Response:
         """The versions that the store keeps, newest first, with what changed in each."""
@@ -189,6 +225,7 @@ class Api:
         community: Number = None,
         offset: Offset = 0,
         limit: Rows = 100,
+        level: Level = None,
         version: Version = None,
         at: At = None,
     ) -> Response:
@@ -196,12 +233,22 @@ class Api:
 
         def query(tree: PublishedTree) -> answers.Diff:
             before = tree_since(tree, since, self.shelf.get)
-            return tree.diff(before, community=community, offset=offset, limit=limit)
+            return tree.diff(before, level=level, community=community, offset=offset, limit=limit)
 
         return await self._ask(version, at, query)
 
-    async def dendrogram(self, version: Version = None, at: At = None) -> Response:
-        """The whole tree, up to 200,000 leaves: SciPy's linkage, and the id and community of each of its leaves."""
+    async def dendrogram(
+        self,
+        max_size: Number = None,
+        all_levels: bool = False,
+        level: Level = None,
+        version: Version = None,
+        at: At = None,
+    ) -> Response:
+        """The whole tree, up to 200,000 leaves: SciPy's linkage, and the id and community of each of its leaves.
+
+        With `max_size` in place of a level, the communities are connected groups of at most that many members.
+        """
 
         def query(tree: PublishedTree) -> bytes:
             if len(tree) > MAX_WHOLE_LEAVES or tree.arrow_ids.nbytes > 100 * MAX_WHOLE_LEAVES:
@@ -209,7 +256,7 @@ class Api:
                     f"tree version {tree.version}, of {len(tree):,} leaves, is too large for one answer. Get it from "
                     f"`hcd export --format json`, hcd.load or the store's Parquet files, or in parts from {API}/subtree"
                 )
-            return b"".join(json_chunks(tree))
+            return b"".join(json_chunks(tree, tree.communities(level=level, max_size=max_size), all_levels=all_levels))
 
         return await self._ask(version, at, query)
 

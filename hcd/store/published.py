@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -12,15 +12,16 @@ import pyarrow.parquet as pq
 
 from hcd import units
 from hcd.errors import InputError, Missing, StoreError, require_whole
+from hcd.query.changes import ChangeTables
 from hcd.query.groups import GroupQueries
 from hcd.query.history import HistoryQueries
-from hcd.query.lasting import CHANGE_TABLES
 from hcd.query.tight import TightQueries
 from hcd.query.vertices import VertexQueries
 from hcd.store.layout import Store
 from hcd.store.manifests import TreeVersion
+from hcd.store.older_trees import current_tables
 from hcd.tree.dendrogram import Dendrogram
-from hcd.tree.tables import from_tables
+from hcd.tree.tables import TABLES, from_tables
 
 
 class NoSuchVersion(StoreError):
@@ -33,7 +34,7 @@ class PublishedTree(VertexQueries, GroupQueries, TightQueries, HistoryQueries):
     `manifest.facts` says what it was built from.
     """
 
-    def __init__(self, tree: Dendrogram, manifest: TreeVersion, change_tables: Mapping[str, pa.Table]) -> None:
+    def __init__(self, tree: Dendrogram, manifest: TreeVersion, change_tables: ChangeTables | None) -> None:
         super().__init__(tree.contents, exact=tree.exact, balance=tree.balance)
         self.manifest, self.change_tables = manifest, change_tables
 
@@ -47,8 +48,9 @@ def read_tree(store: Store, manifest: TreeVersion) -> PublishedTree:
         name: pq.ParquetFile(pa.BufferReader(pa.py_buffer(store.objects.get_blob(blob)))).read()
         for name, blob in manifest.files.items()
     }
-    change_tables = {name: tables.pop(name) for name in CHANGE_TABLES if name in tables}
-    return PublishedTree(from_tables(tables), manifest, change_tables)
+    tables = current_tables(tables)
+    changes = ChangeTables(*(tables[name] for name in ChangeTables._fields)) if manifest.facts.changes else None
+    return PublishedTree(from_tables({name: tables[name] for name in TABLES}), manifest, changes)
 
 
 def load(store: str | os.PathLike[str], version: int | None = None, at: datetime | str | None = None) -> PublishedTree:

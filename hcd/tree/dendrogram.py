@@ -213,10 +213,10 @@ class Dendrogram:
         if max_size is not None:
             most = min(require_whole("max_size", max_size, 1), max(len(self), 1))
             return capped(self.community_table, self.nodes.piece[: len(self)], most)
-        return self.contents.levels[self._level(level)].copy()
+        return self.contents.levels[self.checked_level(level)].copy()
 
-    def _level(self, level: int | None) -> int:
-        """The default, if None."""
+    def checked_level(self, level: int | None) -> int:
+        """That level, or the default for None. Raises InputError for one that this tree lacks."""
         if level is None:
             return self.default_level
         count = len(self.contents.levels)

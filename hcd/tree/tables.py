@@ -39,47 +39,28 @@ def to_tables(tree: Dendrogram) -> dict[str, pa.Table]:
         "default_level": tree.default_level,
         "resolutions": tree.contents.resolutions,
     }
-    tables = {name: table.replace_schema_metadata({_SCALARS: json.dumps(scalars)}) for name, table in tables.items()}
+    tables = {name: with_scalars(table, scalars) for name, table in tables.items()}
     tree.contents = _Stored(tables, scalars)
     tree.nodes = Nodes(tree.contents.column)
     return tables
 
 
 def from_tables(tables: Mapping[str, pa.Table]) -> Dendrogram:
-    """The tree that `to_tables` gave these for. A column is converted on first use."""
-    scalars = json.loads(tables["nodes"].schema.metadata[_SCALARS])
-    if "levels" not in tables:
-        tables, scalars = _with_one_level(tables), scalars | {"levels": 1, "default_level": 0, "resolutions": ()}
+    """The tree that `to_tables` gave these for. It takes constant time: a column is converted on first use."""
+    scalars = scalars_of(tables["nodes"])
     return Dendrogram(_Stored(tables, scalars), exact=scalars["exact"], balance=scalars["balance"])
+
+
+def scalars_of(table: pa.Table) -> dict[str, Any]:
+    return json.loads(table.schema.metadata[_SCALARS])
+
+
+def with_scalars(table: pa.Table, scalars: Mapping[str, Any]) -> pa.Table:
+    return table.replace_schema_metadata({_SCALARS: json.dumps(scalars)})
 
 
 def _of_leaves(values: pa.Array, nodes: int) -> pa.ChunkedArray:
     return pa.chunked_array([values, pa.nulls(nodes - len(values), values.type)])
-
-
-def _with_one_level(tables: Mapping[str, pa.Table]) -> dict[str, pa.Table]:
-    """The tables of 0.1.0 as they are written today. It had no hubs, and kept only true weights."""
-    nodes, groups, cores = tables["nodes"], _with_tightness(tables["communities"]), _with_tightness(tables["cores"])
-    names = {
-        "level": np.zeros(groups.num_rows, np.int32),
-        "community": groups["community"],
-        "parent": pa.nulls(groups.num_rows, groups["community"].type),
-    }
-    figures = groups.drop_columns(["community", "pieces"])
-    hubs = pa.schema({"node": pa.int32(), "id": nodes["id"].type, "neighbours": pa.int32(), "damping": pa.float64()})
-    return {
-        "nodes": nodes.append_column(level_column(0), nodes["community"]),
-        "communities": tables["communities"],
-        "cores": cores.take(np.argsort(-cores["tightness"].to_numpy(), kind="stable")),
-        "levels": pa.table(names | dict(zip(figures.column_names, figures.columns, strict=True))),
-        "hubs": hubs.empty_table(),
-    }
-
-
-def _with_tightness(groups: pa.Table) -> pa.Table:
-    size, inside, leaving = (groups[name].to_numpy() for name in ("size", "inside", "leaving"))
-    closure = np.divide(2 * inside, 2 * inside + leaving, out=np.zeros(len(size)), where=inside > 0)
-    return groups.append_column("tightness", pa.array(closure * 2 * inside / size))
 
 
 class _Stored:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
+from scipy.sparse.csgraph import connected_components
 
 import hcd
 from hcd.errors import InputError, StoreError
@@ -103,12 +104,13 @@ def test_communities_are_listed_with_their_members_and_places(case):
 def test_tight_groups_are_ranked_disjoint_and_in_range(case, by):
     tree, matrix, _ = case
     groups = tree.tightest(2, 12, by=by).groups
-    scores = [{"both": g.density * (1 - g.conductance), "density": g.density}.get(by, -g.conductance) for g in groups]
+    scores = [{"both": g.tightness, "density": g.density}.get(by, -g.conductance) for g in groups]
     assert scores == pytest.approx(sorted(scores, reverse=True))
     assert len({vertex for group in groups for vertex in group.members}) == sum(group.size for group in groups)
-    assert bool(groups) == matrix.any()
+    assert bool(tree.tightest(2, None, by=by).groups) == matrix.any()
     for group in groups:
         assert 2 <= group.size <= 12
+        assert connected_components(matrix[np.ix_(group.members, group.members)])[0] == 1
         assert group.inside == pytest.approx(matrix[np.ix_(group.members, group.members)].sum() / 2)
 
 
@@ -120,14 +122,6 @@ def test_planted_rings_come_first_even_where_the_tree_splits_them(tmp_path):
         assert any(len(ring & set(group.members)) >= 0.8 * len(ring | set(group.members)) for group in groups)
     torn = publish_tree(tmp_path / "torn", shaped(16, upper[0] + 4, upper[1] + 4))
     assert sorted(torn.tightest(4).groups[0].members) == list(range(4, 12))
-
-
-def test_a_ring_is_not_hidden_by_its_densest_subtree(tmp_path):
-    pairs = [(i, j) for j in range(12) for i in range(j) if j < 8 or (i >= 8) or (i + j) % 3]
-    source, target = np.array(pairs).T
-    tree = publish_tree(tmp_path, shaped(12, source, target, left_size=lambda size: min(8, size - 1)))
-    assert tree.tightest(7, 40, by="density").groups[0].size == 12
-    assert tree.tightest(7, 10, by="density").groups[0].density == 1
 
 
 def test_search_puts_the_very_id_first_and_then_the_heaviest(tmp_path):

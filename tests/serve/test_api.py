@@ -111,7 +111,7 @@ def test_integers_beyond_javascript_are_strings_in_every_answer(tmp_path):
         ("subtree?at=yesterday", 400, "is not a time"),
         ("subtree?at=1h&version=1", 400, "not both"),
         ("subtree?max_nodes=100000", 400, "max_nodes"),
-        ("members", 400, "one of the two"),
+        ("members", 400, "one of the three"),
         ("members?node=1&limit=100000", 400, "limit"),
         ("clusters?count=1000", 400, "from 1 to the 31 leaves"),
         ("tightest?min_size=9&max_size=3", 400, "max_size"),

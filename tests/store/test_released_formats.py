@@ -4,9 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import hcd
+from hcd.daemon.tree_job import TreeJob
+from hcd.export.svg import svg
+from hcd.settings import Pipeline
 from hcd.store.layout import Store
 from hcd.store.rejects import read_rejects
 from hcd.store.sketches import newest_sketch
@@ -37,3 +41,36 @@ def test_it_opens_whole_and_goes_on(folder, expected, tmp_path):
     later = hcd.load(store.url)
     assert (later.version, later.manifest.facts.edges) == (tree.version + 1, expected["edges"] + 1)
     assert set(map(str, later.ids)) == {*expected["communities"], "new", "newer"}
+    assert min(set(later.levels().flat) - set(tree.communities())) >= tree.manifest.facts.next_community
+    assert (later.diff().since_level, later.diff().changes.added) == (0, 2)
+
+
+@pytest.mark.parametrize(("folder", "expected"), STORES)
+def test_a_tree_of_one_level_answers_every_query(folder, expected):
+    tree = hcd.load(folder)
+    labels = [expected["communities"][str(vertex)] for vertex in tree.ids]
+    assert (tree.levels().tolist(), tree.default_level) == ([[label] for label in labels], 0)
+    assert (tree.hubs().total, tree.list_levels().levels[0].communities) == (0, len(set(labels)))
+    assert tree.vertex(tree.ids[0], level=0).levels == labels[:1]
+    assert np.bincount(tree.communities(max_size=4)).max() <= 4
+    for each in tree.list_communities().communities:
+        assert (each.level, each.parent, tree.members(each.community).total) == (0, None, labels.count(each.community))
+        assert tree.community(each.community).community == each
+    groups = tree.tightest(2, None).groups
+    assert groups
+    for group in groups:
+        assert group.tightness == pytest.approx(4 * group.inside**2 / (2 * group.inside + group.leaving) / group.size)
+    assert tree.diff().changes == (tree.manifest.facts.changes or tree.diff(tree).changes)
+    assert f"{len(set(labels))} communities" in svg(tree)
+
+
+def test_a_store_with_no_resolution_counts_as_1_and_its_ids_carry_on(tmp_path):
+    store = shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1/exact", tmp_path / "store")
+    before = hcd.load(store)
+    assert TreeJob(Pipeline(str(store)), pytest.fail).catch_up() is None
+    (tmp_path / "none.csv").write_text("source,target\nnew,newer\n")
+    output("build", tmp_path / "none.csv", "--store", store, "--resolution", "1.01")
+    after = hcd.load(store)
+    assert after.manifest.facts.settings == {**before.manifest.facts.settings, "resolution": 1.01}
+    largest = before.list_communities().communities[0]
+    assert after.vertex(largest.label[0]).community == largest.community

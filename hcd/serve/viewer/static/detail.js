@@ -8,7 +8,7 @@ import { MEMBERS_PER_PAGE } from "./scene.js";
 import { NO_SELECTION, link, select, zoomTo } from "./state.js";
 
 const SHOWN_PARTS = 6;
-const GROUP_KINDS = { core: "The dense core of", community: "All of", cluster: "A cluster, mostly of" };
+const GROUP_KINDS = { core: "A dense core, at", community: "All of" };
 
 export function showDetail(scene) {
   fill(byId("detail"), PANELS[scene.selection.kind](scene, scene.selection));
@@ -47,14 +47,10 @@ const PANELS = {
   ],
 
   group: (scene, { group, rank }) => [
-    heading(
-      scene,
-      `Tight group, ranked ${rank}`,
-      titleOf(group),
-      group.community === null
-        ? "A cluster of several communities"
-        : [`${GROUP_KINDS[group.kind]} community `, communityChip(group.community)],
-    ),
+    heading(scene, `Tight group, ranked ${rank}`, titleOf(group), [
+      `${GROUP_KINDS[group.kind]} community `,
+      communityChip(group.community),
+    ]),
     figures(scene, group),
     members(scene, "Heaviest members"),
   ],
@@ -119,17 +115,18 @@ function members(scene, title) {
 }
 
 function memberRows({ exact, selection }, page) {
-  const heaviest = Math.max(...page.map((member) => member.weight ?? 0)) || 1;
+  const heaviest = Math.max(...page.map((member) => member.weight)) || 1;
   const row = (member) =>
     element(
       "li",
       {
-        style: `${colour(member.community)}; --share: ${(member.weight ?? 0) / heaviest}`,
+        style: `${colour(member.community)}; --share: ${member.weight / heaviest}`,
         "aria-current": member.id === selection.vertex?.id && "true",
       },
       element("i.swatch"),
       vertexLink(member.id),
-      "weight" in member && [element("i.bar"), element("span.number", {}, weight(member.weight, exact))],
+      element("i.bar"),
+      element("span.number", {}, weight(member.weight, exact)),
     );
   return element("ol.members", {}, page.map(row));
 }

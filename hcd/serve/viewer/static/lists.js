@@ -83,7 +83,7 @@ function communities({ communities: page, total, offset, exact }, selection) {
 
 function tightest({ groups, exact }, selection) {
   const row = (group, index) => {
-    const facts = `density ${weight(group.density, exact)} · ${external(group, exact)}`;
+    const facts = `tightness ${weight(group.tightness, exact)} · ${external(group, exact)}`;
     return groupRow(group, { group: group.label[0] }, index + 1 === selection.rank, facts);
   };
   return [

@@ -82,6 +82,6 @@ async function loadMembers(state, { kind, community, group }, focus, ask) {
   if (kind === "cluster") return ask("members", { node: focus.node, offset, limit });
   if (community) return ask("members", { community: community.community, offset, limit });
   if (!group) return null;
-  const ids = group.members.slice(offset, offset + limit);
-  return { offset, total: group.members.length, members: ids.map((id) => ({ id, community: group.community })) };
+  const which = group.core === null ? { community: group.community } : { core: group.core };
+  return ask("members", { ...which, offset, limit });
 }
