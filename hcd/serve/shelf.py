@@ -9,7 +9,7 @@ from hcd.store.manifests import TreeVersion
 from hcd.store.published import NoSuchVersion, PublishedTree, find_version, read_tree
 
 OLDER_BYTES = 64 * 2**20
-_BYTES_PER_TREE, _BYTES_PER_VERTEX = 2**16, 500  # measured with short text ids
+_BYTES_PER_TREE, _BYTES_PER_VERTEX = 2**16, 630  # measured with short text ids and five levels
 
 
 class NoTreeYet(NoSuchVersion):

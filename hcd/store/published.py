@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -19,6 +20,7 @@ from hcd.query.tight import TightQueries
 from hcd.query.vertices import VertexQueries
 from hcd.store.layout import Store
 from hcd.store.manifests import TreeVersion
+from hcd.store.objects import Blob
 from hcd.store.older_trees import current_tables
 from hcd.tree.dendrogram import Dendrogram
 from hcd.tree.tables import TABLES, from_tables
@@ -44,11 +46,12 @@ class PublishedTree(VertexQueries, GroupQueries, TightQueries, HistoryQueries):
 
 
 def read_tree(store: Store, manifest: TreeVersion) -> PublishedTree:
-    tables = {
-        name: pq.ParquetFile(pa.BufferReader(pa.py_buffer(store.objects.get_blob(blob)))).read()
-        for name, blob in manifest.files.items()
-    }
-    tables = current_tables(tables)
+    def read(blob: Blob) -> pa.Table:
+        return pq.ParquetFile(pa.BufferReader(pa.py_buffer(store.objects.get_blob(blob)))).read()
+
+    # The small tables are read while the nodes are still being fetched and checked, which takes one core.
+    with ThreadPoolExecutor(2, "read-tree") as threads:
+        tables = current_tables(dict(zip(manifest.files, threads.map(read, manifest.blobs), strict=True)))
     changes = ChangeTables(*(tables[name] for name in ChangeTables._fields)) if manifest.facts.changes else None
     return PublishedTree(from_tables({name: tables[name] for name in TABLES}), manifest, changes)
 

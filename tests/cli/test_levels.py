@@ -127,3 +127,9 @@ def test_capped_groups_are_exported(tmp_path):
     exported = {int(row["id"]): int(row["community"]) for row in rows}
     assert exported == dict(zip(tree.ids, tree.communities(max_size=5), strict=True))
     assert (max(collections.Counter(exported.values()).values()) <= 5, exported[20]) == (True, exported[22])
+
+
+@pytest.mark.parametrize("resolution", ["0", "-1", "nan", "inf", "fine"])
+def test_a_bad_resolution_is_a_wrong_option(tmp_path, resolution):
+    done = run(tmp_path, f"build edges.csv --resolution {resolution}")
+    assert (done.exit_code, "is not a number" in done.stderr) == (2, True)

@@ -10,6 +10,7 @@ from hcd.settings import Retention
 from hcd.store.layout import Store
 from hcd.store.trees import sweep_trees
 from tests.support.command import Running
+from tests.support.nested import publish_firms
 from tests.support.parts import free_port
 from tests.support.published import publish_cliques, publish_tree, served
 
@@ -80,3 +81,14 @@ def test_the_page_outlasts_its_server_and_shows_the_next_one(visit, tmp_path):
     with Running("serve", "--store", tmp_path / "second", "--listen", listen):
         expect(tab("#icicle")).to_contain_text("new-1")  # also a version 1
         expect(tab("#banner")).to_be_hidden()
+
+
+def test_a_core_and_a_community_of_another_level_are_shown(visit, tmp_path):
+    publish_firms(tmp_path)
+    with served(tmp_path) as client:
+        tab = visit(client.base_url).open(list="tightest", min=4, group="c:0")
+        expect(tab("#detail .members .id")).to_have_text(["b:1", "b:0", "c:1", "c:0"])
+        tab("#list a", has_text="d:3").click()
+        tab("#detail .chip", has_text="#9").click()
+        expect(tab("#detail h2")).to_have_text("#9")
+        expect(tab("#detail .members .id")).to_have_text(["d:3", "d:2", "d:1", "d:0"])

@@ -16,7 +16,8 @@ const largestTight = ({ min, max }) => max ?? (Number(min) > 100 ? 10 * min : nu
 export async function loadScene(state, ask) {
   const selection = await loadSelection(state, ask);
   const trail = await loadTrail(state, selection, ask);
-  const subtree = await unlessMissing(ask("subtree", { node: trail.steps.at(-1)?.node, ...CHART }));
+  const level = selection.community?.level; // one of another level shows only in that level's colours
+  const subtree = await unlessMissing(ask("subtree", { node: trail.steps.at(-1)?.node, level, ...CHART }));
   if (!subtree) return null;
   const { nodes, version, created, exact } = subtree;
   if (!trail.steps.length) trail.steps.push(nodes[0]);
