@@ -45,9 +45,13 @@ def versions_text(answer: answers.Versions) -> str:
     return "\n".join(_table(("version", "published", "edges", "vertices", "communities", "churn", "weights"), rows))
 
 
-def community_lines(communities: Iterable[Community]) -> list[str]:
-    rows = [(c.community, c.level, c.parent, *_figures(c), _number(c.tightness), label(c)) for c in communities]
-    return _table(("community", "level", "parent", *_FIGURES, "tightness", "heaviest"), rows)
+def community_lines(communities: Sequence[Community]) -> list[str]:
+    parent = ["parent"] * any(c.level for c in communities)  # the coarsest level has none
+    rows = [
+        (c.community, c.level, *[c.parent] * len(parent), *_figures(c), _number(c.tightness), label(c))
+        for c in communities
+    ]
+    return _table(("community", "level", *parent, *_FIGURES, "tightness", "heaviest"), rows)
 
 
 def _body(answer: Answer) -> Iterable[str]:

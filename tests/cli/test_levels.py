@@ -48,7 +48,7 @@ def run(store, words):
             "a:0 7",
         ),
         ("query search e --level 0", "search?prefix=e&level=0", lambda t: t.search("e", level=0), "e:2 5"),
-        ("query communities --level 0", "communities?level=0", lambda t: t.list_communities(level=0), "4 0 - 22"),
+        ("query communities --level 0", "communities?level=0", lambda t: t.list_communities(level=0), "4 0 22"),
         ("query communities --parent 2", "communities?parent=2", lambda t: t.list_communities(parent=2), "9 2 2 4"),
         ("query community 9 --level 0", "communities/9?level=0", lambda t: t.community(9, level=0), "9 2 2 4"),
         (
