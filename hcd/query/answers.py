@@ -98,12 +98,11 @@ class Community(Group):
 
 @dataclass(slots=True)
 class Level:
-    """How many communities a level has, the size of the largest, and the resolution that gave them, if known."""
+    """How many communities a level has, and the size of the largest."""
 
     level: int
     communities: int
     largest: int
-    resolution: float | None
     default: bool
 
 

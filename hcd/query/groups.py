@@ -64,13 +64,12 @@ class GroupQueries(IndexedTree):
 
     def list_levels(self) -> Levels:
         """The levels of communities, the coarsest first."""
-        resolutions, sizes = self.contents.resolutions, [self._index.size[rows] for rows in self._index.rows_of_level]
+        sizes = [self._index.size[rows] for rows in self._index.rows_of_level]
         levels = [
             Level(
                 level=level,
                 communities=len(size),
                 largest=int(size.max(initial=0)),
-                resolution=resolutions[level] if resolutions else None,
                 default=level == self.default_level,
             )
             for level, size in enumerate(sizes)

@@ -106,12 +106,11 @@ def _level_lines(levels: Iterable[answers.Level]) -> list[str]:
         (
             each.level,
             *map(_number, (each.communities, each.largest)),
-            each.resolution and _number(each.resolution),
             "default" * each.default,
         )
         for each in levels
     ]
-    return _table(("level", "communities", "largest", "resolution", ""), rows)
+    return _table(("level", "communities", "largest", ""), rows)
 
 
 def _tightest_lines(answer: answers.Tightest) -> Iterator[str]:

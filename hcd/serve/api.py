@@ -239,16 +239,12 @@ class Api:
 
     async def dendrogram(
         self,
-        max_size: Number = None,
         all_levels: bool = False,
         level: Level = None,
         version: Version = None,
         at: At = None,
     ) -> Response:
-        """The whole tree, up to 200,000 leaves: SciPy's linkage, and the id and community of each of its leaves.
-
-        With `max_size` in place of a level, the communities are connected groups of at most that many members.
-        """
+        """The whole tree, up to 200,000 leaves: SciPy's linkage, and the id and community of each of its leaves."""
 
         def query(tree: PublishedTree) -> bytes:
             if len(tree) > MAX_WHOLE_LEAVES or tree.arrow_ids.nbytes > 100 * MAX_WHOLE_LEAVES:
@@ -256,7 +252,7 @@ class Api:
                     f"tree version {tree.version}, of {len(tree):,} leaves, is too large for one answer. Get it from "
                     f"`hcd export --format json`, hcd.load or the store's Parquet files, or in parts from {API}/subtree"
                 )
-            return b"".join(json_chunks(tree, tree.communities(level=level, max_size=max_size), all_levels=all_levels))
+            return b"".join(json_chunks(tree, tree.communities(level=level), all_levels=all_levels))
 
         return await self._ask(version, at, query)
 

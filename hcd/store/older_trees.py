@@ -19,12 +19,12 @@ def current_tables(tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
     if "levels" in tables:
         return tables
     nodes, groups, cores = tables["nodes"], _with_tightness(tables["communities"]), _with_tightness(tables["cores"])
-    scalars = scalars_of(nodes) | {"levels": 1, "default_level": 0, "resolutions": []}
+    scalars = scalars_of(nodes) | {"levels": 1, "default_level": 0}
     levels = groups.drop_columns("pieces").add_column(0, "level", pa.array(np.zeros(groups.num_rows, np.int32)))
     hubs = pa.schema({"node": pa.int32(), "id": nodes["id"].type, "neighbours": pa.int32(), "damping": pa.float64()})
     tables = tables | {
         "nodes": with_scalars(nodes.append_column(level_column(0), nodes["community"]), scalars),
-        "cores": cores.take(np.argsort(-cores["tightness"].to_numpy(), kind="stable")),
+        "cores": cores,
         "levels": levels.add_column(2, "parent", pa.nulls(groups.num_rows, pa.int64())),
         "hubs": hubs.empty_table(),
     }

@@ -1,4 +1,4 @@
-"""Reading published trees. Nothing here needs the compiler or Kafka."""
+"""Reading published trees. That needs neither the compiler nor Kafka."""
 
 import contextlib
 import os
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,6 +24,9 @@ from hcd.store.objects import Blob
 from hcd.store.older_trees import current_tables
 from hcd.tree.dendrogram import Dendrogram
 from hcd.tree.tables import TABLES, from_tables
+
+if TYPE_CHECKING:
+    from hcd.kernels.graph import Graph
 
 
 class NoSuchVersion(StoreError):
@@ -53,7 +56,14 @@ def read_tree(store: Store, manifest: TreeVersion) -> PublishedTree:
     with ThreadPoolExecutor(2, "read-tree") as threads:
         tables = current_tables(dict(zip(manifest.files, threads.map(read, manifest.blobs), strict=True)))
     changes = ChangeTables(*(tables[name] for name in ChangeTables._fields)) if manifest.facts.changes else None
-    return PublishedTree(from_tables({name: tables[name] for name in TABLES}), manifest, changes)
+    tree = from_tables({name: tables[name] for name in TABLES}, partial(_read_graph, store.url, manifest))
+    return PublishedTree(tree, manifest, changes)
+
+
+def _read_graph(url: str, manifest: TreeVersion) -> "Graph":
+    from hcd.store.sketches import graph_of
+
+    return graph_of(Store(url), manifest)
 
 
 def load(store: str | os.PathLike[str], version: int | None = None, at: datetime | str | None = None) -> PublishedTree:

@@ -1,12 +1,14 @@
 """The sketch that a checkpoint holds."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
-from hcd.errors import StoreError
+from hcd.errors import Missing, StoreError
+from hcd.kernels.graph import Graph, from_edges
 from hcd.sketch.sparsifier import Sparsifier
 from hcd.store.layout import Store
-from hcd.store.manifests import Checkpoint, State
+from hcd.store.manifests import Checkpoint, State, TreeVersion
 from hcd.store.states import read_state
 
 
@@ -25,3 +27,16 @@ def newest_sketch(store: Store) -> tuple[Checkpoint, Sparsifier]:
         return checkpoint, read_sketch(store, checkpoint.states)
 
     return store.read_newest(store.checkpoints, read)
+
+
+def graph_of(store: Store, tree: TreeVersion) -> Graph:
+    """The graph that a tree was built from. Its vertices are the tree's leaves."""
+    for checkpoint in store.checkpoints.readable():
+        if checkpoint.origin == tree.facts.origin:
+            with contextlib.suppress(Missing):  # retention overtook the reader
+                snapshot = read_sketch(store, checkpoint.states).snapshot()
+                return from_edges(len(snapshot.ids), snapshot.source, snapshot.target, snapshot.weight)
+    raise StoreError(
+        f"this needs the edges of tree version {tree.number}, and {store.url} no longer keeps its checkpoint, "
+        f"{tree.facts.checkpoint}. Load the newest tree, or raise --keep-checkpoints"
+    )

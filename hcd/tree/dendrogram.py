@@ -1,16 +1,19 @@
-"""A binary tree over a graph's vertices. Nothing here, or in what it imports, needs the compiler."""
+"""A binary tree over a graph's vertices. Nothing here needs the compiler, but for groups under a cap."""
 
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from hcd.errors import InputError, require_whole
-from hcd.tree.communities.merges import capped, regroup
+from hcd.tree.communities.merges import regroup
 from hcd.tree.lookup import VertexLookup
 from hcd.tree.nodes import Nodes, label_ranges
+
+if TYPE_CHECKING:
+    from hcd.kernels.graph import Graph
 
 
 class KnownCommunities(NamedTuple):
@@ -19,7 +22,6 @@ class KnownCommunities(NamedTuple):
     ids: pa.Array
     levels: list[np.ndarray]
     default_level: int
-    resolutions: tuple[float, ...]
 
 
 class Contents(Protocol):
@@ -39,14 +41,12 @@ class Contents(Protocol):
     def default_level(self) -> int: ...
 
     @property
-    def resolutions(self) -> tuple[float, ...]:
-        """That at which each level was found. A tree of 0.1.0 has none."""
-
-    @property
     def known_communities(self) -> KnownCommunities | None:
         """The latest, of this tree or one before it, if that takes no search."""
 
     def __len__(self) -> int: ...
+
+    def graph(self) -> "Graph": ...
 
     def column(self, name: str) -> np.ndarray: ...
 
@@ -159,7 +159,7 @@ class Dendrogram:
 
     @property
     def core_table(self) -> pa.Table:
-        """A row per small dense group, the tightest first, with the same figures and its leaves. Cores may overlap."""
+        """A row per small dense group, the densest first, with the same figures and its leaves. Cores may overlap."""
         return self.contents.table("cores")
 
     def cut(
@@ -203,16 +203,18 @@ class Dendrogram:
 
         By default, or with a `level`, this is a column of `levels()`: numbers from 0 on in a new tree, the largest
         group first, and lasting ids in a published one. A `count` joins the closest communities, or parts them where
-        they are weakest, until there are exactly that many. `max_size` parts those that are larger. Both number their
-        groups from 0 on, the largest first.
+        they are weakest, until there are exactly that many. `max_size` parts the coarsest communities that are larger,
+        and reads a published tree's graph from its checkpoint. Both number their groups from 0 on, the largest first.
         """
         if sum(choice is not None for choice in (count, level, max_size)) > 1:
             raise InputError("communities are chosen by at most one of count, level and max_size")
         if count is not None:
             return regroup(self.community_table, self.nodes.piece[: len(self)], count)
         if max_size is not None:
+            from hcd.tree.communities.capped import capped
+
             most = min(require_whole("max_size", max_size, 1), max(len(self), 1))
-            return capped(self.community_table, self.nodes.piece[: len(self)], most)
+            return capped(self.contents.graph(), self.hub_table, self.contents.levels[0], self.cut(max_size=most), most)
         return self.contents.levels[self.checked_level(level)].copy()
 
     def checked_level(self, level: int | None) -> int:

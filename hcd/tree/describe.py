@@ -49,13 +49,13 @@ class _Described:
         previous: Dendrogram | None,
     ) -> None:
         self.ids = ids
-        self._graph, self._order, self._split_depth, self._balance = graph, order, split_depth, balance
+        self._graph, self._split_depth, self._balance = graph, split_depth, balance
         self._shape, self._resolution = shape_of(order, split_depth), resolution
         # Only the labels are kept: holding the tree itself would chain every version to all those before it.
         self._previous = None if previous is None else previous.contents.known_communities
 
     def __len__(self) -> int:
-        return len(self._order)
+        return len(self.ids)
 
     @cached_property
     def cost(self) -> float:
@@ -66,10 +66,6 @@ class _Described:
         return int(self._found.default_level)
 
     @property
-    def resolutions(self) -> tuple[float, ...]:
-        return tuple(map(float, self._found.resolutions))
-
-    @property
     def levels(self) -> list[np.ndarray]:
         return list(self._found.levels.T)
 
@@ -77,7 +73,10 @@ class _Described:
     def known_communities(self) -> KnownCommunities | None:
         if "_found" not in vars(self):
             return self._previous
-        return KnownCommunities(self.ids, self.levels, self.default_level, self.resolutions)
+        return KnownCommunities(self.ids, self.levels, self.default_level)
+
+    def graph(self) -> Graph:
+        return self._graph
 
     def column(self, name: str) -> np.ndarray:
         if name in Shape._fields:
@@ -101,7 +100,7 @@ class _Described:
     @cached_property
     def _found(self) -> Found:
         earlier = None if self._previous is None else _earlier(self._previous, self.ids)
-        return find_communities(self._graph, self.ids, self._resolution, earlier, self._order, self._shape)
+        return find_communities(self._graph, self.ids, self._resolution, earlier, self._shape)
 
     @cached_property
     def _marks(self) -> Marks:
@@ -116,4 +115,4 @@ def _earlier(known: KnownCommunities, ids: pa.Array) -> Earlier:
     for level, labels in enumerate(known.levels):
         # Lasting ids are too sparse to index arrays by, and a group may have lost all its members.
         levels[is_shared, level] = np.unique(labels[leaves[is_shared]], return_inverse=True)[1]
-    return Earlier(levels, known.default_level, known.resolutions)
+    return Earlier(levels, known.default_level)

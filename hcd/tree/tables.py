@@ -1,15 +1,19 @@
 """A tree as Arrow tables, and back. This is what a store publishes as Parquet."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from hcd.errors import InputError
 from hcd.tree.dendrogram import Dendrogram, KnownCommunities
 from hcd.tree.nodes import COLUMNS, Nodes, level_column
+
+if TYPE_CHECKING:
+    from hcd.kernels.graph import Graph
 
 TABLES = ("nodes", "communities", "cores", "levels", "hubs")
 _SCALARS = b"hcd.tree"
@@ -37,18 +41,21 @@ def to_tables(tree: Dendrogram) -> dict[str, pa.Table]:
         "balance": tree.balance,
         "levels": len(tree.contents.levels),
         "default_level": tree.default_level,
-        "resolutions": tree.contents.resolutions,
     }
     tables = {name: with_scalars(table, scalars) for name, table in tables.items()}
-    tree.contents = _Stored(tables, scalars)
+    tree.contents = _Stored(tables, scalars, _no_graph)
     tree.nodes = Nodes(tree.contents.column)
     return tables
 
 
-def from_tables(tables: Mapping[str, pa.Table]) -> Dendrogram:
+def _no_graph() -> "Graph":
+    raise InputError("this tree has let go of its graph: load it from its store")
+
+
+def from_tables(tables: Mapping[str, pa.Table], read_graph: Callable[[], "Graph"] = _no_graph) -> Dendrogram:
     """The tree that `to_tables` gave these for. It takes constant time: a column is converted on first use."""
     scalars = scalars_of(tables["nodes"])
-    return Dendrogram(_Stored(tables, scalars), exact=scalars["exact"], balance=scalars["balance"])
+    return Dendrogram(_Stored(tables, scalars, read_graph), exact=scalars["exact"], balance=scalars["balance"])
 
 
 def scalars_of(table: pa.Table) -> dict[str, Any]:
@@ -66,10 +73,11 @@ def _of_leaves(values: pa.Array, nodes: int) -> pa.ChunkedArray:
 class _Stored:
     """The contents of a tree, read from its tables."""
 
-    def __init__(self, tables: Mapping[str, pa.Table], scalars: Mapping[str, Any]) -> None:
-        self._tables, self._level_count = dict(tables), scalars["levels"]
+    def __init__(
+        self, tables: Mapping[str, pa.Table], scalars: Mapping[str, Any], read_graph: Callable[[], "Graph"]
+    ) -> None:
+        self._tables, self._level_count, self._read_graph = dict(tables), scalars["levels"], read_graph
         self.cost, self.default_level = scalars["cost"], scalars["default_level"]
-        self.resolutions = tuple(scalars["resolutions"])
 
     def __len__(self) -> int:
         return (self._tables["nodes"].num_rows + 1) // 2
@@ -85,7 +93,10 @@ class _Stored:
 
     @property
     def known_communities(self) -> KnownCommunities:
-        return KnownCommunities(self.ids, self.levels, self.default_level, self.resolutions)
+        return KnownCommunities(self.ids, self.levels, self.default_level)
+
+    def graph(self) -> "Graph":
+        return self._read_graph()
 
     def column(self, name: str) -> np.ndarray:
         column = self._tables["nodes"][name]

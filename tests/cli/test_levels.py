@@ -38,7 +38,7 @@ def run(store, words):
 @pytest.mark.parametrize(
     ("words", "url", "query", "text"),
     [
-        ("query levels", "levels", lambda t: t.list_levels(), "1 3 13 2 default"),
+        ("query levels", "levels", lambda t: t.list_levels(), "1 3 13 default"),
         ("query vertex b:5 --level 2", "vertex?id=b:5&level=2", lambda t: t.vertex("b:5", level=2), "0 4 22 1 1 13"),
         ("query path e:0 --level 0", "path?id=e:0&level=0", lambda t: t.path("e:0", level=0), "48 4 25"),
         (

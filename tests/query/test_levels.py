@@ -50,8 +50,8 @@ def test_a_new_tree_has_labels_and_a_published_one_lasting_ids(first):
         assert tree.communities(level=2).tolist() == expected[:, 2].tolist()
     assert first.level_table["parent"].to_pylist() == [None, None, 4, 4, 5, 1, 1, 2, 2, 3]
     assert (first.manifest.facts.next_community, first.hubs().total) == (11, 0)
-    levels = [(x.level, x.communities, x.largest, x.resolution, x.default) for x in first.list_levels().levels]
-    assert levels == [(0, 2, 22, 1, False), (1, 3, 13, 2, True), (2, 5, 7, 4, False)]
+    levels = [(x.level, x.communities, x.largest, x.default) for x in first.list_levels().levels]
+    assert levels == [(0, 2, 22, False), (1, 3, 13, True), (2, 5, 7, False)]
 
 
 def test_vertices_are_shown_at_any_level(first):
@@ -195,7 +195,7 @@ def test_the_search_gets_the_earlier_levels_by_the_new_vertices(first, monkeypat
     tree = hcd.cluster(sketch, previous=first, resolution=2)
     tree.levels()
     resolution, earlier = asked[0][2:4]
-    assert (resolution, earlier.default_level, earlier.resolutions) == (2, 1, (1, 2, 4))
+    assert (resolution, earlier.default_level) == (2, 1)
     assert dict(zip(tree.ids, earlier.levels.tolist(), strict=True)) == {
         "d:0": [0] * 3,
         "e:0": [1] * 3,

@@ -51,8 +51,7 @@ def nested(*levels, default=0, cores=(), hubs=()):
         "cores": table(dense, community=label, **_FIGURES, tightness=number, members=pa.list_(label)),
         "hubs": table(damped, node=label, id=pa.large_string(), neighbours=label, damping=number),
     }
-    resolutions = tuple(2.0**level for level in range(len(levels)))
-    tree.contents._found = Found(labels, default, resolutions, labels[:, default].copy(), tables)
+    tree.contents._found = Found(labels, default, labels[:, default].copy(), tables)
     return tree
 
 

@@ -1,58 +1,76 @@
-"""The dense core of each small community: a fraud ring without the accounts that merely hang from it."""
+"""Cores: small sets that are tighter than any community around them, such as a ring without its hangers-on."""
 
 import numpy as np
 
-from hcd.kernels.heap import Heap, new_heap, pop, push
-from hcd.kernels.jit import kernel
-from hcd.tree.communities.levels import Level, overlay
+from hcd.kernels.jit import borrowing
+from hcd.tree.communities.labels import group_count, or_alone
+from hcd.tree.communities.leiden import leiden
+from hcd.tree.communities.network import Links, Network, connected_parts, gather, inner_volumes, new_links
 
-SMALLEST_CORE = 3
-LARGEST_PEELED = 1000
-
-
-def cores_of(vertices: Level, community: np.ndarray) -> np.ndarray:
-    """A label by vertex, or -1: the connected parts of each community's subset with the most weight a member."""
-    sizes = np.bincount(community)
-    peeled = np.flatnonzero(((sizes >= SMALLEST_CORE) & (sizes <= LARGEST_PEELED))[community])
-    in_core = np.zeros(len(community), bool)
-    _peel(vertices, community, peeled, len(sizes), new_heap(len(community)), in_core)
-    part = overlay(vertices, community, in_core)
-    is_core = np.bincount(part, in_core) >= SMALLEST_CORE
-    return np.where(is_core, np.cumsum(is_core, dtype=np.int32) - 1, np.int32(-1))[part]
+SMALLEST_CORE, _LARGEST_CORE = 3, 1000
+# The least share of linked pairs that the constant Potts model asks for. A ring of 30 with two edges a member has it,
+# and the few edges by which a ring's members reach an ordinary group do not.
+_DENSITY = 0.05
+# A third sweep lets a large group shrink to a ring that it hid; further ones found no more.
+_SWEEPS = 3
+# The mean degree of a tree. Counting only the edges beyond those sheds the trees that hang from a sparse ring.
+_TREE_DEGREE = 2.0
+_INNER, _VOLUME, _SIZE = range(3)
 
 
-@kernel
-def _peel(
-    vertices: Level, community: np.ndarray, peeled: np.ndarray, count: int, heap: Heap, in_core: np.ndarray
-) -> None:
-    """Charikar's greedy: drop the member with least weight to the others, and remember the best set seen.
+def tightness(inner_volume: np.ndarray, volume: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Closure times mean inner degree. Unlike density, it does not favour the smallest groups."""
+    return inner_volume**2 / np.maximum(volume * size, 1e-30)
 
-    A member's key in the heap is minus its weight towards the members that are left.
+
+def core_labellings(network: Network, degree: np.ndarray, finest: np.ndarray) -> list[np.ndarray]:
+    """Two partitions into connected sets, since neither start finds every ring.
+
+    The finest communities hold those that are sparse but closed, such as accounts that share cards. The constant
+    Potts model (Traag, Van Dooren and Nesterov, 2011) holds those that are dense but open, such as hijacked accounts.
     """
-    indptr, indices, weights, _ = vertices
-    size, volume = np.zeros(count), np.zeros(count)
-    for node in peeled:
-        degree = 0.0
-        for entry in range(indptr[node], indptr[node + 1]):
-            if community[indices[entry]] == community[node]:
-                degree += weights[entry]
-        push(heap, node, -degree)
-        size[community[node]] += 1
-        volume[community[node]] += degree
-    best_ratio, best_size, size_at_drop = np.zeros(count), np.zeros(count), np.zeros(len(community))
-    for _ in range(len(peeled)):
-        degree = -heap.keys[0]
-        node = pop(heap)
-        group = community[node]
-        # On a tie the smaller set is the denser.
-        if size[group] >= SMALLEST_CORE and volume[group] / size[group] >= best_ratio[group] * (1 - 1e-9):
-            best_ratio[group], best_size[group] = volume[group] / size[group], size[group]
-        size_at_drop[node] = size[group]
-        size[group] -= 1
-        volume[group] -= 2 * degree
-        for entry in range(indptr[node], indptr[node + 1]):
-            neighbour = indices[entry]
-            if community[neighbour] == group and heap.slots[neighbour] >= 0:
-                push(heap, neighbour, heap.keys[heap.slots[neighbour]] + weights[entry])
-    for node in peeled:
-        in_core[node] = size_at_drop[node] <= best_size[community[node]]
+    dense = leiden(network, np.full(len(degree), _DENSITY**0.5)).labels
+    return [_tightened(network, degree, finest, _TREE_DEGREE), _tightened(network, degree, dense, 0.0)]
+
+
+def is_core_sized(size: np.ndarray) -> np.ndarray:
+    return (size >= SMALLEST_CORE) & (size <= _LARGEST_CORE)
+
+
+def _tightened(network: Network, degree: np.ndarray, start: np.ndarray, discount: float) -> np.ndarray:
+    labels, outside = start.copy(), group_count(start)
+    tallies = np.zeros((outside + 1, 3))
+    tallies[:outside] = np.stack([inner_volumes(network, start), np.bincount(start, degree), np.bincount(start)], 1)
+    _tighten(network, degree, labels, tallies, discount, new_links(outside + 1))
+    return connected_parts(network, or_alone(np.where(labels == outside, -1, labels)))
+
+
+@borrowing
+def _tighten(
+    network: Network, degree: np.ndarray, labels: np.ndarray, tallies: np.ndarray, discount: float, links: Links
+) -> None:
+    """Moves each vertex to the set whose tightness it raises most, or else to the last label, which is no set.
+
+    Here `discount` is taken off the inner degree of each member but one.
+    """
+    outside = np.uint32(len(tallies) - 1)
+    for _ in range(_SWEEPS):
+        for node in range(len(labels)):
+            count, home = gather(network, node, labels, links, 0), labels[node]
+            tallies[home, _INNER] -= 2 * links.weight[home]
+            tallies[home, _VOLUME] -= degree[node]
+            tallies[home, _SIZE] -= 1
+            best, most, best_weight = outside, 0.0, 0.0
+            for slot in range(count):
+                group = links.groups[slot]
+                weight, links.weight[group] = links.weight[group], 0
+                inner, volume, size = tallies[group, _INNER], tallies[group, _VOLUME], tallies[group, _SIZE]
+                grown = inner + 2 * weight
+                gain = grown * (grown - discount * size) / ((volume + degree[node]) * (size + 1))
+                gain -= inner * (inner - discount * (size - 1)) / (volume * size)
+                if gain > most and group != outside:
+                    best, most, best_weight = group, gain, weight
+            labels[node] = best
+            tallies[best, _INNER] += 2 * best_weight
+            tallies[best, _VOLUME] += degree[node]
+            tallies[best, _SIZE] += 1

@@ -1,56 +1,65 @@
-"""How much a graph says for a group: the nats that knowing the group saves in writing down the edges.
+"""How much a graph says for a group, by description length under the degree-corrected planted partition model.
 
-A group saves by predicting where its members' edges end, and costs the list of its members. Any split of a random
-graph costs more than it saves, however well it was chosen, and a small dense group saves much however large the graph.
+A group saves nats by predicting where its members' edges end, and costs the list of its members (Zhang and Peixoto,
+2020). The best split of a random graph saves 0.6 to 0.85 of its cost, while a small dense group saves much however
+large the graph.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from hcd.kernels.jit import inlined, kernel
 
-# A tally is a row of float64. Its first three entries add up over members. The rest are the same for all members: the
-# totals of their connected part, which is all that a group is measured against, and a fence that no group may cross.
-SIZE, VOLUME, INNER_VOLUME, PART_SIZE, PART_VOLUME, FENCE = range(6)
-TALLY_WIDTH = 6
-
-# In a part of a few vertices even two cliques barely repay their lists, so lists are half price at this size.
-_SMALL_PART = 14.0
-
-
-@kernel
-def saving(volume: float, inner_volume: float, whole_volume: float) -> float:
-    """Half the volume times the divergence between the share of edge ends that stay in and the share by chance."""
-    outer_volume, rest = volume - inner_volume, whole_volume - volume
-    nats = 0.0
-    if inner_volume > 1e-9 * volume > 0:
-        nats += inner_volume * math.log(inner_volume * whole_volume / (volume * volume))
-    if outer_volume > 1e-9 * volume > 0 and rest > 0:
-        nats += outer_volume * math.log(outer_volume * whole_volume / (volume * rest))
-    return nats / 2 if inner_volume * whole_volume > volume * volume else -nats / 2
+# In a component of a few vertices even two cliques barely repay their lists, so lists are half price at this size.
+_SMALL_COMPONENT = 14
+# A group that less than half an edge ties to the rest, as a household through a hub, is as good as a component. Most
+# such groups are trees, and a tree never repays its list.
+_LOOSE = 0.5
+# What the tree before had is this much cheaper to keep, so that a close call does not flip with each version.
+INCUMBENCY = 1.25
 
 
-@kernel
-def listing(size: float, whole_size: float, part_size: float) -> float:
-    """The cost of saying which of `whole_size` vertices are the members, and how tight they are."""
-    return (size + 0.5) * math.log(whole_size / size) * part_size / (part_size + _SMALL_PART)
+class Wholes(NamedTuple):
+    """What groups are measured against: components, or the groups of the level above."""
+
+    volume: np.ndarray
+    unit: np.ndarray  # observations in a unit of weight
+    price: np.ndarray  # of a nat of listing
 
 
-@inlined
-def worth(tallies: np.ndarray, group: int, size: float, volume: float, inner_volume: float) -> float:
-    """What a group saves less what it costs, once the three amounts are added to its tally."""
-    part_size = tallies[group, PART_SIZE]
-    size += tallies[group, SIZE]
-    volume += tallies[group, VOLUME]
-    inner_volume += tallies[group, INNER_VOLUME]
-    if size < 0.5:
-        return 0.0
-    return saving(volume, inner_volume, tallies[group, PART_VOLUME]) - listing(size, part_size, part_size)
+def list_price(component: np.ndarray, resolution: float) -> np.ndarray:
+    """By node."""
+    size = np.bincount(component)[component]
+    return size / (size + _SMALL_COMPONENT) / resolution
+
+
+def observations_per_weight(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """Weights have no unit, so they are scaled to add up to Kish's effective sample size. Equal ones become 1."""
+    return sums / np.maximum(squares, 1e-30)
 
 
 @inlined
-def add(tallies: np.ndarray, group: int, size: float, volume: float, inner_volume: float) -> None:
-    tallies[group, SIZE] += size
-    tallies[group, VOLUME] += volume
-    tallies[group, INNER_VOLUME] += inner_volume
+def _term(weight: float, expected: float) -> float:
+    return weight * math.log(weight / expected) if weight > 0 and expected > 0 else 0.0
+
+
+@kernel
+def worth(size: np.ndarray, volume: np.ndarray, leaving: np.ndarray, whole: np.ndarray, wholes: Wholes) -> np.ndarray:
+    """By group, the nats that it saves less those that it costs.
+
+    A whole is worth the cost of naming it, so that among thousands of random ones none is split by luck.
+    """
+    nats, margin = np.empty(len(size)), 1 + math.log(max(len(wholes.volume), 1))
+    for group in range(len(size)):
+        unit, share = wholes.unit[whole[group]], volume[group] / wholes.volume[whole[group]]
+        outer, ends = unit * leaving[group], unit * volume[group]
+        saving = (_term(ends - outer, ends * share) + _term(outer, ends * (1 - share))) / 2
+        nats[group] = saving if outer < ends * (1 - share) else -saving
+        nats[group] += wholes.price[whole[group]] * size[group] * math.log(share)
+        if not outer:
+            nats[group] = margin
+        elif outer < min(_LOOSE, ends / 3):
+            nats[group] = max(nats[group], margin)
+    return nats

@@ -1,22 +1,22 @@
-"""Find the communities of a graph, starting from its tree."""
+"""From a graph to its nested communities, cores and hubs, and their tables."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hcd.kernels.graph import Graph
-from hcd.tree.communities.cores import cores_of
-from hcd.tree.communities.levels import first_level
+from hcd.tree.communities.cores import tightness
+from hcd.tree.communities.labels import parents_of
+from hcd.tree.communities.levels import hierarchy
 from hcd.tree.communities.merges import by_size
+from hcd.tree.communities.network import connected_parts, degrees, inner_volumes
 from hcd.tree.communities.pieces import SPARE_PIECES, pieces_of
-from hcd.tree.communities.search import search
-from hcd.tree.communities.table import community_table, core_table, hub_table, level_table
+from hcd.tree.communities.table import community_table, core_table, group_figures, hub_table, level_table
+from hcd.tree.communities.temper import tempered
 from hcd.tree.nodes import label_ranges
 from hcd.tree.shape import Shape
-
-# Subtrees this small seldom hold two communities, yet carry what the tree's large splits found out.
-_SEED_SIZE = 16
 
 
 class Earlier(NamedTuple):
@@ -24,38 +24,48 @@ class Earlier(NamedTuple):
 
     levels: np.ndarray  # int32 [vertices of the new graph, k], dense labels from 0 per column, -1 for a new vertex
     default_level: int
-    resolutions: tuple[float, ...]  # one per level; () for a tree of 0.1.0
 
 
 class Found(NamedTuple):
     levels: np.ndarray  # int32 [n, k], coarsest first; labels from 0 in each column, the largest group first
     default_level: int
-    resolutions: tuple[float, ...]  # one per level
     piece: np.ndarray  # int32 by vertex
     tables: dict[str, pa.Table]
 
 
-def find_communities(
-    graph: Graph, ids: pa.Array, resolution: float, earlier: Earlier | None, order: np.ndarray, shape: Shape
-) -> Found:
-    before = None if earlier is None else earlier.levels[:, earlier.default_level]
-    n = len(order)
-    position = shape.start[:n]
-    vertices = first_level(graph, order)
-    # In a small graph, communities are small too.
-    seeds = _subtrees(shape, min(_SEED_SIZE, n // 64))
-    community = by_size(search(vertices, seeds, None if before is None else before[order])[position])
-    piece, into, step = pieces_of(vertices, community[order], _subtrees(shape, n // SPARE_PIECES))
+def find_communities(graph: Graph, ids: pa.Array, resolution: float, earlier: Earlier | None, shape: Shape) -> Found:
+    """The search sees the vertices in the order of their ids, so that of the edges does not matter.
+
+    Only the pieces come from the tree's `shape`.
+    """
+    order = pc.sort_indices(ids).to_numpy().astype(np.intp)
+    node = np.empty_like(order)
+    node[order] = np.arange(len(order))
+    network = tempered(graph, order)
+    before, default = ([], 0) if earlier is None else (list(earlier.levels[order].T), earlier.default_level)
+    found = hierarchy(network, resolution, before, default)
+    levels, default, degree = [by_size(labels) for labels in found.levels], found.default_level, degrees(network)[0]
+
+    def figures(labels: np.ndarray) -> dict[str, np.ndarray]:
+        columns = group_figures(graph, labels[node])
+        return columns | {
+            "tightness": tightness(inner_volumes(network, labels), np.bincount(labels, degree), columns["size"])
+        }
+
+    shards = connected_parts(network, levels[-1], _subtrees(shape, len(order) // SPARE_PIECES)[order])
+    piece, into, step = pieces_of(network, degree, levels, default, shards)
+    level_figures = [figures(labels) for labels in levels]
     tables = {
-        "communities": community_table(graph, community, piece[position], into, step),
-        "levels": level_table(graph, community),
-        "hubs": hub_table(graph, ids),
-        "cores": core_table(graph, community, cores_of(vertices, community[order])[position]),
+        "communities": community_table(level_figures[default], parents_of(piece, levels[default]), into, step),
+        "levels": level_table(level_figures, levels),
+        "cores": core_table([(labels[node], figures(labels)) for labels in found.cores], levels[default][node]),
+        "hubs": hub_table(graph, ids, found.damping[node]),
     }
-    return Found(community[:, None], 0, (resolution,), piece[position], tables)
+    return Found(np.stack([labels[node] for labels in levels]).T, default, piece[node], tables)
 
 
 def _subtrees(shape: Shape, max_size: int) -> np.ndarray:
-    """A label by position for the largest subtrees of at most `max_size` leaves."""
+    """A label by vertex for the largest subtrees of at most `max_size` leaves."""
+    n = (len(shape.start) + 1) // 2
     split = np.flatnonzero(shape.stop - shape.start > max(max_size, 1))
-    return label_ranges(shape.start[shape.right[split]], (len(shape.start) + 1) // 2)
+    return label_ranges(shape.start[shape.right[split]], n)[shape.start[:n]]

@@ -1,186 +1,130 @@
-"""The graph that the search works on, and the smaller graphs whose nodes are groups of its vertices."""
+"""Nested communities: those of modularity, then finer ones within them, and coarser ones made of them."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hcd.kernels.graph import Graph
-from hcd.kernels.jit import inlined, kernel
-from hcd.kernels.union_find import find, singletons, unite
-from hcd.tree.communities.evidence import INNER_VOLUME, PART_SIZE, PART_VOLUME, SIZE, TALLY_WIDTH, VOLUME, add
+from hcd.tree.communities.cores import core_labellings
+from hcd.tree.communities.evidence import INCUMBENCY, list_price
+from hcd.tree.communities.held_out import has_structure
+from hcd.tree.communities.hubs import damp, hub_damping
+from hcd.tree.communities.labels import compact, crossed, group_count, or_alone, parents_of, plurality
+from hcd.tree.communities.leiden import Partition, best_start, leiden, modularity_mass
+from hcd.tree.communities.network import Network, connected_parts, contract, degrees, interiors, node_count
+from hcd.tree.communities.rings import ring_labels, with_rings
+from hcd.tree.communities.scales import choose_levels
+from hcd.tree.communities.split import Scope, scope_of, significant
 
-_SATURATION = 4.0
-_LEAST_WEIGHT = 1e-6
-
-
-class Level(NamedTuple):
-    """Rows as in `Graph`, with float32 weights, and a tally for each node."""
-
-    indptr: np.ndarray
-    indices: np.ndarray
-    weights: np.ndarray
-    tallies: np.ndarray
-
-
-def first_level(graph: Graph, order: np.ndarray) -> Level:
-    """Node i is the vertex `order[i]`, so neighbours lie near each other in memory."""
-    n, entries = len(order), len(graph.indices)
-    position = np.empty(n, np.int32)
-    position[order] = np.arange(n)
-    level = Level(
-        np.zeros(n + 1, np.int64), np.empty(entries, np.int32), np.empty(entries, np.float32), np.ones((n, TALLY_WIDTH))
-    )
-    _temper(graph, order, position, level)
-    _count_observations(level)
-    part = connected_parts(level, np.zeros(n, np.int32))
-    level.tallies[:, PART_SIZE] = np.bincount(part)[part]
-    level.tallies[:, PART_VOLUME] = np.bincount(part, level.tallies[:, VOLUME])[part]
-    return level
+# Modularity cuts a graph of m edges into parts of about √m, so two more cuts bring a billion down to a few dozen.
+_FINER_LEVELS = 2
+# Coarser levels are sought down to 1/128 of the resolution, where only components are left of the graphs tried.
+_HALVINGS = 7
+# Further iterations gain about 1% of modularity. Up to this many nodes they take too little time to matter.
+_SMALL_NETWORK, _ITERATIONS = 50_000, 3
+# In a warm start, a node leaves its group only for a gain of this share of its weight there.
+_LOYALTY = 0.3
 
 
-@kernel
-def _temper(graph: Graph, order: np.ndarray, position: np.ndarray, level: Level) -> None:
-    """Fills the rows. A weight counts in proportion up to a few times those around it, and little more beyond.
+class Hierarchy(NamedTuple):
+    levels: list[np.ndarray]
+    default_level: int
+    cores: list[np.ndarray]  # labellings whose small groups are cores
+    damping: np.ndarray
 
-    Otherwise, where weights have a long tail, a few heavy edges would drown what all the others say.
+
+def hierarchy(network: Network, resolution: float, earlier: list[np.ndarray], earlier_default: int) -> Hierarchy:
+    """Damps the hubs of `network` in place. `earlier` has the levels of any tree before, with -1 for new nodes."""
+    earlier = [or_alone(labels) for labels in earlier]
+    modular, start = 0, None
+    if earlier:
+        degree = degrees(network)[0]
+        modular = best_start(network, modularity_mass(degree, degree.sum(), resolution), earlier)
+        start = earlier[modular]
+    damping, without_hubs = hub_damping(network, start)
+    damp(network, damping)
+
+    component = connected_parts(network, np.zeros(node_count(network), np.int32))
+    price = list_price(component, resolution)
+    scope, loyalty = scope_of(network, component, price), _LOYALTY * bool(earlier)
+    levels = [_modular(scope, resolution, without_hubs if start is None else start, loyalty)]
+    is_new = np.ones(group_count(levels[0]), bool)
+    for depth in range(1, _FINER_LEVELS + 1):
+        start = earlier[min(modular + depth, len(earlier) - 1)] if earlier else levels[-1]
+        finer = _finer(network, levels[-1], is_new, start, price, resolution, loyalty)
+        parents = parents_of(finer, levels[-1])
+        if not (is_new := np.bincount(parents)[parents] > 1).any():
+            break
+        levels.append(finer)
+
+    cores = core_labellings(network, scope.degree, levels[-1])
+    levels, finest = with_rings(scope, levels, ring_labels(scope, levels[-1], cores))
+    partitions = [parents_of(finest.labels, labels) for labels in (*levels, finest.labels)]
+    partitions[:0] = _coarser(scope, finest, partitions[0], resolution, earlier[: modular + 1], loyalty)
+    distinct = list({group_count(labels): labels for labels in partitions}.values())
+    return Hierarchy(*choose_levels(scope, finest, distinct, resolution, earlier, earlier_default), cores, damping)
+
+
+def _iterations(network: Network) -> int:
+    return _ITERATIONS if node_count(network) <= _SMALL_NETWORK else 1
+
+
+def _modular(scope: Scope, resolution: float, start: np.ndarray, loyalty: float) -> np.ndarray:
+    """Modularity's communities, but for those into which it cut a random graph."""
+    mass = modularity_mass(scope.degree, scope.degree.sum(), resolution)
+    proposed = leiden(scope.network, mass, start, loyalty, _iterations(scope.network))
+    labels = significant(scope, proposed, loyalty).labels
+    is_joined = np.bincount(plurality(proposed.labels, labels), minlength=group_count(labels)) > 1
+    inner, nodes = interiors(scope.network, labels, is_joined)
+    whole = compact(labels[nodes])
+    if not len(nodes) or not len(faint := nodes[has_structure(inner, whole)[whole]]):
+        return labels
+    restored = np.full(len(labels), -1, np.int32)
+    restored[faint] = proposed.labels[faint]
+    return connected_parts(scope.network, labels, restored)
+
+
+def _finer(
+    network: Network,
+    labels: np.ndarray,
+    chosen: np.ndarray,
+    start: np.ndarray,
+    price: np.ndarray,
+    resolution: float,
+    loyalty: float,
+) -> np.ndarray:
+    """Splits each chosen group as a graph of its own: from the parts that it has in `start`, or else from its nodes."""
+    inner, nodes = interiors(network, labels, chosen & (np.bincount(labels) > 3))
+    if not len(nodes):
+        return labels
+    whole = compact(labels[nodes])
+    parts = crossed(whole, start[nodes]) if loyalty else whole
+    # A new node is alone in `start`, and a few that came over from another group make no split either.
+    was_split = (np.bincount(parents_of(parts, whole), np.bincount(parts) > 3) > 1)[whole]
+    scope = scope_of(inner, whole, price[nodes] / np.where(was_split, INCUMBENCY, 1))
+    mass = modularity_mass(scope.degree, scope.wholes.volume[whole], resolution)
+    proposed = leiden(inner, mass, or_alone(np.where(was_split, parts, -1)), loyalty)
+    finer = labels.copy()
+    finer[nodes] = group_count(labels) + significant(scope, proposed, loyalty).labels
+    return compact(finer)
+
+
+def _coarser(
+    scope: Scope, finest: Partition, labels: np.ndarray, resolution: float, earlier: list[np.ndarray], loyalty: float
+) -> list[np.ndarray]:
+    """Modularity at half the resolution, a quarter and so on, each joining the groups of the last. The coarsest first.
+
+    Like `labels`, they label the finest groups.
     """
-    indptr, indices, weights = graph
-    root_of_usual = np.empty(len(order))
-    for vertex in range(len(order)):
-        logs = 0.0
-        for entry in range(indptr[vertex], indptr[vertex + 1]):
-            logs += math.log(weights[entry])
-        root_of_usual[vertex] = math.exp(logs / max(indptr[vertex + 1] - indptr[vertex], 1) / 2)
-    filled = 0
-    for node in range(len(order)):
-        vertex = order[node]
-        for entry in range(indptr[vertex], indptr[vertex + 1]):
-            ceiling = _SATURATION * (root_of_usual[vertex] * root_of_usual[indices[entry]])
-            level.indices[filled] = position[indices[entry]]
-            level.weights[filled] = max(weights[entry] / (weights[entry] + ceiling), _LEAST_WEIGHT)
-            filled += 1
-        level.indptr[node + 1] = filled
-
-
-@kernel
-def _count_observations(level: Level) -> None:
-    """Weights have no unit, but evidence is counted in independent observations.
-
-    So an edge is measured against the typical weight, Σw²/Σw, at its ends, and all together come to Kish's effective
-    sample size. Equal weights all become 1.
-    """
-    indptr, indices, weights, tallies = level
-    root_of_typical = np.empty(len(tallies))
-    for node in range(len(tallies)):
-        total = squares = 0.0
-        for entry in range(indptr[node], indptr[node + 1]):
-            total += weights[entry]
-            squares += np.float64(weights[entry]) ** 2
-        root_of_typical[node] = math.sqrt(squares / total)
-    total = squares = 0.0
-    for node in range(len(tallies)):
-        for entry in range(indptr[node], indptr[node + 1]):
-            weights[entry] /= root_of_typical[node] * root_of_typical[indices[entry]]
-            total += weights[entry]
-            squares += np.float64(weights[entry]) ** 2
-    for node in range(len(tallies)):
-        tallies[node, VOLUME] = tallies[node, INNER_VOLUME] = 0.0
-        for entry in range(indptr[node], indptr[node + 1]):
-            weights[entry] *= total / squares
-            tallies[node, VOLUME] += weights[entry]
-
-
-@kernel
-def connected_parts(level: Level, labels: np.ndarray) -> np.ndarray:
-    """Labels from 0 on, in order of first member, for the connected parts of groups labelled from 0 on.
-
-    Two edges a node nearly always connect most of a group. Nodes within that majority need no second look, since
-    an edge that leaves it is seen from its other end.
-    """
-    indptr, indices = level.indptr, level.indices
-    sets = singletons(len(labels))
-    sizes = np.zeros(len(labels), np.int32)
-    for label in labels:
-        sizes[label] += 1
-    for most_edges in (2, len(labels)):
-        for node in range(len(labels)):
-            edges_left = 0 if -2 * sets[find(sets, node)] > sizes[labels[node]] else most_edges
-            for entry in range(indptr[node], indptr[node + 1]):
-                if not edges_left:
-                    break
-                if labels[indices[entry]] == labels[node]:
-                    unite(sets, node, indices[entry])
-                    edges_left -= 1
-    parts = np.full(len(labels), -1, np.int32)
-    count = 0
-    for node in range(len(labels)):
-        root = find(sets, node)
-        if parts[root] < 0:
-            parts[root] = count
-            count += 1
-        parts[node] = parts[root]
-    return parts
-
-
-def overlay(level: Level, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The connected parts of the nodes that agree in both labellings."""
-    pairs = first.astype(np.int64) << 32 | second.astype(np.uint32)
-    return connected_parts(level, np.unique(pairs, return_inverse=True)[1].astype(np.int32))
-
-
-def compact(labels: np.ndarray) -> np.ndarray:
-    """The same groups in the same order, with no label unused."""
-    return (np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1)[labels]
-
-
-def contract(level: Level, labels: np.ndarray) -> Level:
-    """A node for each label; none may be unused."""
-    count = int(labels.max(initial=-1)) + 1
-    # Only the pages that are written take memory.
-    room = min(len(level.indices), count * count)
-    coarse = Level(
-        np.zeros(count + 1, np.int64),
-        np.empty(room, np.int32),
-        np.empty(room, np.float32),
-        np.zeros((count, TALLY_WIDTH)),
-    )
-    _contract(level, labels, np.argsort(labels, kind="stable"), coarse)
-    return coarse._replace(indices=coarse.indices[: coarse.indptr[-1]], weights=coarse.weights[: coarse.indptr[-1]])
-
-
-@kernel
-def _contract(level: Level, labels: np.ndarray, by_label: np.ndarray, coarse: Level) -> None:
-    """`links` is all zeros between one group and the next."""
-    tallies = level.tallies
-    links, linked = np.zeros(len(coarse.tallies)), np.empty(len(coarse.tallies) + 1, np.int32)
-    filled = count = 0
-    for rank in range(len(by_label)):
-        node = by_label[rank]
-        group = labels[node]
-        add(coarse.tallies, group, tallies[node, SIZE], tallies[node, VOLUME], tallies[node, INNER_VOLUME])
-        count = gather_links(level, node, labels, links, linked, count)
-        if rank + 1 == len(by_label) or labels[by_label[rank + 1]] != group:
-            coarse.tallies[group, INNER_VOLUME] += links[group]
-            for shared in range(PART_SIZE, TALLY_WIDTH):
-                coarse.tallies[group, shared] = tallies[node, shared]
-            for other in linked[:count]:
-                if other != group:
-                    coarse.indices[filled], coarse.weights[filled] = other, links[other]
-                    filled += 1
-                links[other] = 0.0
-            coarse.indptr[group + 1], count = filled, 0
-
-
-@inlined
-def gather_links(level: Level, node: int, labels: np.ndarray, links: np.ndarray, linked: np.ndarray, count: int) -> int:
-    """Adds the node's weight towards each label to `links`, and lists new labels in `linked` from `count` on.
-
-    Returns the new count. `linked` needs one spare slot, which spares the loop a branch that cannot be predicted.
-    """
-    for entry in range(level.indptr[node], level.indptr[node + 1]):
-        label = np.uint32(labels[np.uint32(level.indices[entry])])
-        linked[count] = label
-        count += links[label] == 0
-        links[label] += level.weights[entry]
-    return count
+    volume, groups = np.bincount(finest.labels, scope.degree), contract(finest.groups, labels)
+    found: list[np.ndarray] = []
+    starts = [plurality(finest.labels, level) for level in earlier]
+    for halvings in range(1, _HALVINGS + 1):
+        mass = modularity_mass(np.bincount(labels, volume), volume.sum(), resolution / 2**halvings)
+        choices = [plurality(labels, level) for level in starts]
+        start = choices[best_start(groups, mass, choices)] if choices else None
+        step, groups = leiden(groups, mass, start, loyalty, _iterations(groups))
+        if not len(groups.indices):
+            break
+        labels = step[labels]
+        found.insert(0, labels)
+    return found

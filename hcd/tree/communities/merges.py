@@ -27,15 +27,6 @@ def regroup(communities: pa.Table, piece: np.ndarray, count: int) -> np.ndarray:
     return by_size(merged(into.fill_null(-1).to_numpy(), step.fill_null(-1).to_numpy(), pieces - count)[piece])
 
 
-def capped(communities: pa.Table, piece: np.ndarray, max_size: int) -> np.ndarray:
-    """A label per leaf: its community if that has at most `max_size` members, or else its piece, or itself."""
-    merges = communities["pieces"].combine_chunks()
-    community = np.repeat(np.arange(len(merges)), np.diff(merges.offsets.to_numpy()))[piece]
-    n = len(piece)
-    finer = np.where(np.bincount(piece)[piece] <= max_size, n + piece, 2 * n + np.arange(n))
-    return by_size(np.where(np.bincount(community)[community] <= max_size, community, finer))
-
-
 def merged(into: np.ndarray, step: np.ndarray, steps: int) -> np.ndarray:
     """The piece that leads each piece's group after the first `steps` merges."""
     group = np.where((step >= 0) & (step < steps), into, np.arange(len(into)))

@@ -1,18 +1,24 @@
-"""The published figures of a partition's groups."""
+"""The published figures of groups, on the graph's true weights."""
+
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from hcd.kernels.graph import Graph
-from hcd.kernels.jit import kernel
+from hcd.kernels.jit import borrowing
+from hcd.tree.communities.cores import is_core_sized
+from hcd.tree.communities.labels import apart, members_of, parents_of
 from hcd.tree.nodes import conductance
 
+Columns = dict[str, np.ndarray]
 
-def group_figures(graph: Graph, labels: np.ndarray) -> dict[str, np.ndarray]:
-    """Columns with a row per label. Labels are int32 from 0 on, with none unused."""
+
+def group_figures(graph: Graph, labels: np.ndarray) -> Columns:
+    """A row per label. Labels are int32 from 0 on, with none unused."""
     size = np.bincount(labels)
     inside, leaving, heaviest = np.zeros(len(size)), np.zeros(len(size)), np.zeros(len(size), np.int32)
-    _sum_groups(graph, labels, inside, leaving, heaviest)
+    _sum_groups(graph, labels, inside, leaving, heaviest, np.full(len(size), -1.0))
     return {
         "size": size.astype(np.int32),
         "inside": inside,
@@ -23,73 +29,64 @@ def group_figures(graph: Graph, labels: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def community_table(
-    graph: Graph, community: np.ndarray, piece: np.ndarray, into: np.ndarray, step: np.ndarray
-) -> pa.Table:
+def community_table(figures: Columns, community_of_piece: np.ndarray, into: np.ndarray, step: np.ndarray) -> pa.Table:
     """Pieces are numbered in the order of their communities. One that never merges has -1 for `into` and `step`."""
-    figures = group_figures(graph, community)
-    community_of_piece = np.empty(len(into), np.int32)
-    community_of_piece[piece] = community
     merges = pa.StructArray.from_arrays(
-        [np.arange(len(into), dtype=np.int32), pa.array(into, mask=into < 0), pa.array(step, mask=into < 0)],
+        [apart(len(into)), pa.array(into, mask=into < 0), pa.array(step, mask=into < 0)],
         names=["piece", "into", "step"],
     )
     count = len(figures["size"])
     pieces = pa.ListArray.from_arrays(np.searchsorted(community_of_piece, np.arange(count + 1)), merges)
-    return pa.table({"community": np.arange(count, dtype=np.int32), **figures, "pieces": pieces})
+    return pa.table({"community": apart(count), **figures, "pieces": pieces}).drop_columns("tightness")
 
 
-def core_table(graph: Graph, community: np.ndarray, core: np.ndarray) -> pa.Table:
-    """A row per core, the tightest first. `core` is -1 for a vertex in none."""
-    count = int(core.max(initial=-1)) + 1
-    figures = {name: column[:count] for name, column in group_figures(graph, np.where(core < 0, count, core)).items()}
-    members = np.argsort(core, kind="stable")[np.count_nonzero(core < 0) :].astype(np.int32)
-    table = pa.table(
-        {
-            "community": community[figures["heaviest"]],
-            **figures,
-            "tightness": _tightness(figures),
-            "members": pa.ListArray.from_arrays(np.append(0, figures["size"].cumsum()), members),
-        }
-    )
-    return table.take(np.argsort(-_tightness(figures), kind="stable"))
-
-
-def level_table(graph: Graph, community: np.ndarray) -> pa.Table:
-    figures = group_figures(graph, community)
-    count = len(figures["size"])
-    names = {"level": np.zeros(count, np.int32), "community": np.arange(count, dtype=np.int32)}
-    return pa.table({**names, "parent": pa.nulls(count, pa.int32()), **figures, "tightness": _tightness(figures)})
-
-
-def hub_table(graph: Graph, ids: pa.Array) -> pa.Table:
-    neighbours = np.diff(graph.indptr).astype(np.int32)
-    most = max(30, 5 * np.median(neighbours)) if len(neighbours) else 30
-    hubs = np.flatnonzero(neighbours > most).astype(np.int32)
-    hubs = hubs[np.argsort(-neighbours[hubs], kind="stable")]
-    return pa.table(
-        {"node": hubs, "id": ids.take(hubs), "neighbours": neighbours[hubs], "damping": most / neighbours[hubs]}
+def level_table(figures: list[Columns], levels: list[np.ndarray]) -> pa.Table:
+    parents = [pa.nulls(len(figures[0]["size"]), pa.int32())]
+    parents += [parents_of(finer, coarser) for coarser, finer in pairwise(levels)]
+    return pa.concat_tables(
+        pa.table(
+            {"level": np.full(len(parent), level, np.int32), "community": apart(len(parent)), "parent": parent} | rest
+        )
+        for level, (parent, rest) in enumerate(zip(parents, figures, strict=True))
     )
 
 
-def _tightness(figures: dict[str, np.ndarray]) -> np.ndarray:
-    twice = 2 * figures["inside"]
-    return twice / np.maximum(twice + figures["leaving"], 1e-300) * twice / figures["size"]
+def core_table(labellings: list[tuple[np.ndarray, Columns]], community: np.ndarray) -> pa.Table:
+    """A row per small group of the labellings, once each, by density × (1 − conductance)."""
+    tables = []
+    for number, (labels, figures) in enumerate(labellings):
+        starts, members = members_of(labels)
+        lists = pa.ListArray.from_arrays(starts.astype(np.int32), members.astype(np.int32))
+        is_listed = is_core_sized(figures["size"])
+        for others, other_figures in labellings[:number]:
+            twin = others[figures["heaviest"]]
+            shared = np.bincount(labels, others == twin[labels])
+            is_listed &= (shared < figures["size"]) | (shared < other_figures["size"][twin])
+        tables.append(
+            pa.table({"community": community[figures["heaviest"]], **figures, "members": lists}).filter(is_listed)
+        )
+    table = pa.concat_tables(tables).combine_chunks()
+    return table.take(np.argsort(table["density"].to_numpy() * (table["conductance"].to_numpy() - 1), kind="stable"))
 
 
-@kernel
+def hub_table(graph: Graph, ids: pa.Array, damping: np.ndarray) -> pa.Table:
+    hubs = np.flatnonzero(damping < 1).astype(np.int32)
+    hubs = hubs[np.argsort(damping[hubs], kind="stable")]
+    neighbours = np.diff(graph.indptr)[hubs].astype(np.int32)
+    return pa.table({"node": hubs, "id": ids.take(hubs), "neighbours": neighbours, "damping": damping[hubs]})
+
+
+@borrowing
 def _sum_groups(
-    graph: Graph, labels: np.ndarray, inside: np.ndarray, leaving: np.ndarray, heaviest: np.ndarray
+    graph: Graph, labels: np.ndarray, inside: np.ndarray, leaving: np.ndarray, heaviest: np.ndarray, most: np.ndarray
 ) -> None:
     indptr, indices, weights = graph
-    most = np.full(len(inside), -1.0)
     for vertex in range(len(labels)):
         group, within, without = labels[vertex], 0.0, 0.0
-        for entry in range(indptr[vertex], indptr[vertex + 1]):
-            if labels[indices[entry]] == group:
-                within += weights[entry]
-            else:
-                without += weights[entry]
+        for entry in range(np.uint64(indptr[vertex]), np.uint64(indptr[vertex + 1])):
+            weight = weights[entry] * (labels[np.uint32(indices[entry])] == group)
+            within += weight
+            without += weights[entry] - weight
         inside[group] += within / 2
         leaving[group] += without
         if within + without > most[group]:

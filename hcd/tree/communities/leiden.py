@@ -1,0 +1,145 @@
+"""The Leiden algorithm (Traag, Waltman and van Eck, 2019), with a greedy refinement.
+
+It maximises the weight inside groups, less the product of the two masses for each pair of nodes in a group. A mass of
+degree × √(γ / volume) makes that modularity at resolution γ, and a mass of √γ the constant Potts model.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hcd.kernels.jit import borrowing
+from hcd.tree.communities.labels import apart, compact, parents_of
+from hcd.tree.communities.network import Links, Network, contract, gather, inner_volumes, new_links
+
+# Where there is nothing to find, nodes would go on moving for ever smaller gains.
+_VISITS_A_NODE = 3
+# Sums in float32 that differ by less than this factor are equal, and then a node stays.
+TIE = 1.00001
+
+
+class Partition(NamedTuple):
+    labels: np.ndarray
+    groups: Network  # a node for each label
+
+
+class _Groups(NamedTuple):
+    mass: np.ndarray
+    size: np.ndarray
+    unused: np.ndarray  # room for a stack of the empty ones
+
+
+def modularity_mass(degree: np.ndarray, volume: np.ndarray | float, resolution: float) -> np.ndarray:
+    return degree * np.sqrt(resolution / np.maximum(volume, 1e-30))
+
+
+def leiden(
+    network: Network, mass: np.ndarray, start: np.ndarray | None = None, loyalty: float = 0.0, iterations: int = 1
+) -> Partition:
+    """Connected groups, from the labels `start` or from single nodes.
+
+    A node leaves its group only for a gain of `loyalty` times its weight there.
+    """
+    found = _iterate(network, mass, apart(len(mass)) if start is None else compact(start), loyalty, seed=0)
+    for seed in range(1, iterations):
+        found = _iterate(network, mass, found.labels, loyalty, seed)
+    return found
+
+
+def best_start(network: Network, mass: np.ndarray, choices: list[np.ndarray]) -> int:
+    """Which of the labellings scores highest."""
+    scores = [inner_volumes(network, each).sum() - np.square(np.bincount(each, mass)).sum() for each in choices]
+    return int(np.argmax(scores))
+
+
+def _iterate(network: Network, mass: np.ndarray, labels: np.ndarray, loyalty: float, seed: int) -> Partition:
+    """Moves, refines and aggregates, until refining joins nothing. Each seed refines in another order."""
+    node_of = apart(len(mass))
+    while True:
+        n, links = len(mass), new_links(len(mass))
+        groups = _Groups(np.bincount(labels, mass, n), np.bincount(labels, minlength=n), np.empty(n, np.int32))
+        _move(network, mass, labels, groups, np.ones(n, bool), links, loyalty)
+        order = np.random.default_rng(seed).permutation(n) if seed else np.arange(n)
+        refined = apart(n)
+        if not _refine(network, mass, labels, order, refined, mass.copy(), np.ones(n, bool), links):
+            return Partition(node_of, network)
+        refined = compact(refined)
+        network, mass = contract(network, refined), np.bincount(refined, mass)
+        node_of, labels = refined[node_of], compact(parents_of(refined, labels))
+
+
+@borrowing
+def _move(
+    network: Network,
+    mass: np.ndarray,
+    labels: np.ndarray,
+    groups: _Groups,
+    is_due: np.ndarray,
+    links: Links,
+    loyalty: float,
+) -> None:
+    """Each node goes to its best group, or to an empty one. It is due again once a neighbour moves elsewhere."""
+    spare = 0
+    for group in range(len(mass)):
+        groups.unused[spare] = group
+        spare += groups.size[group] == 0
+    visits, moves = _VISITS_A_NODE * len(mass), 1
+    while moves and visits > 0:
+        moves = 0
+        for node in range(len(mass)):
+            if not is_due[node]:
+                continue
+            is_due[node] = False
+            visits -= 1
+            home, own = np.uint32(labels[node]), mass[node]
+            count = gather(network, node, labels, links, 0)
+            groups.mass[home] -= own
+            best, most = home, links.weight[home] * (TIE + loyalty) - own * groups.mass[home]
+            for slot in range(count):
+                group = links.groups[slot]
+                gain = links.weight[group] - own * groups.mass[group]
+                links.weight[group] = 0
+                best, most = group if gain > most else best, max(gain, most)
+            if most < 0 and groups.size[home] > 1:
+                spare -= 1
+                best = np.uint32(groups.unused[spare])
+            groups.mass[best] += own
+            if best != home:
+                labels[node] = best
+                moves += 1
+                groups.size[best] += 1
+                groups.size[home] -= 1
+                if not groups.size[home]:
+                    groups.unused[spare], groups.mass[home] = home, 0.0
+                    spare += 1
+                for entry in range(network.indptr[node], network.indptr[node + 1]):
+                    is_due[network.indices[entry]] |= labels[network.indices[entry]] != best
+
+
+@borrowing
+def _refine(
+    network: Network,
+    mass: np.ndarray,
+    labels: np.ndarray,
+    order: np.ndarray,
+    refined: np.ndarray,
+    refined_mass: np.ndarray,
+    is_alone: np.ndarray,
+    links: Links,
+) -> int:
+    """A node that is still alone joins the best linked part of its own group. Returns how many did."""
+    joined = 0
+    for node in order:
+        if not is_alone[node]:
+            continue
+        best, most = np.uint32(node), 0.0
+        for slot in range(gather(network, node, refined, links, 0)):
+            part = links.groups[slot]
+            gain = (links.weight[part] - mass[node] * refined_mass[part]) * (labels[part] == labels[node])
+            links.weight[part] = 0
+            best, most = part if gain > most else best, max(gain, most)
+        if best != node:
+            refined[node], is_alone[best] = best, False
+            refined_mass[best] += mass[node]
+            joined += 1
+    return joined

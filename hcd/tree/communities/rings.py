@@ -1,0 +1,77 @@
+"""Make a group of each ring: a core that the communities do not explain, or that barely belongs to its own."""
+
+import numpy as np
+
+from hcd.tree.communities.cores import SMALLEST_CORE, is_core_sized, tightness
+from hcd.tree.communities.joins import without_strays
+from hcd.tree.communities.labels import crossed, group_count, parents_of, plurality
+from hcd.tree.communities.leiden import Partition
+from hcd.tree.communities.network import connected_parts, contract, inner_degrees
+from hcd.tree.communities.split import Scope
+
+# A ring has this many times the edges that its members' communities predict. The well-connected middle of a social
+# graph has up to ten times, and moving that would spoil the levels above.
+_SURPRISE = 30.0
+# Or its ties to the rest of its community weigh at most this share of its inner volume. No part of a random graph
+# that has cycles is as closed.
+_MOST_TIES = 0.15
+# Smaller sets are that closed by luck, and a larger share of a community is that community.
+_SMALLEST_CLOSED, _LARGEST_SHARE = 8, 0.8
+# What is left over joins a ring only if it is tied more to that than to another group.
+_APPEAL_OF_A_RING = 0.9
+
+
+def ring_labels(scope: Scope, finest: np.ndarray, labellings: list[np.ndarray]) -> np.ndarray:
+    """By node, the ring that it is in, or -1. Of two that overlap, the tighter stands."""
+    rings, score = np.full(len(finest), -1, np.int32), np.zeros(len(finest))
+    home_degree = inner_degrees(scope.network, finest)
+    for cores in labellings:
+        scores, rival = _scores(scope, finest, home_degree, cores), np.zeros(group_count(cores))
+        np.maximum.at(rival, cores[rings >= 0], score[rings >= 0])
+        wins = (scores > rival)[cores]
+        rings = np.where(wins, cores + group_count(rings), np.where(np.isin(rings, rings[wins]), -1, rings))
+        score = np.where(wins, scores[cores], score)
+    return rings
+
+
+def _scores(scope: Scope, finest: np.ndarray, home_degree: np.ndarray, cores: np.ndarray) -> np.ndarray:
+    """By core, its tightness if it is a ring, and else 0."""
+    size, volume, whole = np.bincount(cores), np.bincount(cores, scope.degree), parents_of(cores, scope.whole)
+    # Heavy edges count as plain ones, or a few that happen to meet would make a ring.
+    inner = np.bincount(cores, inner_degrees(scope.network, cores, most=1.0))
+    is_candidate = is_core_sized(size) & (inner >= 2 * size)
+
+    # A share is what one candidate has of one community.
+    nodes = np.flatnonzero(is_candidate[cores])
+    share = crossed(cores[nodes], finest[nodes])
+    core, home = parents_of(share, cores[nodes]), parents_of(share, finest[nodes])
+    members, share_volume = np.bincount(share), np.bincount(share, scope.degree[nodes])
+    home_volume, whole_volume = np.bincount(finest, scope.degree)[home], scope.wholes.volume[whole]
+
+    def by_core(values: np.ndarray) -> np.ndarray:
+        return np.bincount(core, values, len(size))
+
+    at_home = np.bincount(finest, home_degree)[home] * (share_volume / home_volume) ** 2
+    expected = by_core(at_home) + volume**2 / np.maximum(whole_volume, 1e-30) + 1e-30
+    saving = (inner * np.log(np.maximum(inner / expected, 1)) - inner + expected) / 2
+    listing = by_core(
+        members * np.log(home_volume / share_volume * size[core] / members) + np.log(whole_volume[core] / home_volume)
+    )
+    is_surprising = (inner >= _SURPRISE * expected) & (saving > scope.wholes.price[whole] * listing)
+
+    is_part = by_core((members == size[core]) & (members <= _LARGEST_SHARE * np.bincount(finest)[home])) > 0
+    ties = np.bincount(cores, home_degree - inner_degrees(scope.network, cores))
+    is_closed = is_part & (size >= _SMALLEST_CLOSED) & (ties < _MOST_TIES * inner)
+    return tightness(inner, volume, size) * (is_candidate & (is_surprising | is_closed))
+
+
+def with_rings(scope: Scope, levels: list[np.ndarray], rings: np.ndarray) -> tuple[list[np.ndarray], Partition]:
+    """The levels, with each ring moved whole to where most of it was; and a finer one, in which it is a group."""
+    finest = levels[-1]
+    parts = connected_parts(scope.network, np.where(rings < 0, finest, group_count(finest) + rings))
+    size, is_ring = np.bincount(parts), parents_of(parts, rings) >= 0
+    is_stray = (size < SMALLEST_CORE) & (size < np.bincount(finest)[parents_of(parts, finest)])
+    appeal = np.where(is_ring, _APPEAL_OF_A_RING, ~is_stray)
+    finer = without_strays(Partition(parts, contract(scope.network, parts)), is_stray, appeal)
+    home = plurality(finer.labels, finest)
+    return [connected_parts(finer.groups, parents_of(finest, level)[home])[finer.labels] for level in levels], finer
