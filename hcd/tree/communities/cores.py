@@ -3,8 +3,8 @@
 import numpy as np
 
 from hcd.kernels.jit import borrowing
-from hcd.tree.communities.labels import group_count, or_alone
-from hcd.tree.communities.leiden import leiden
+from hcd.tree.communities.labels import apart, compact, group_count, or_alone
+from hcd.tree.communities.leiden import moved
 from hcd.tree.communities.network import Links, Network, connected_parts, gather, inner_volumes, new_links
 
 SMALLEST_CORE, _LARGEST_CORE = 3, 1000
@@ -29,7 +29,7 @@ def core_labellings(network: Network, degree: np.ndarray, finest: np.ndarray) ->
     The finest communities hold those that are sparse but closed, such as accounts that share cards. The constant
     Potts model (Traag, Van Dooren and Nesterov, 2011) holds those that are dense but open, such as hijacked accounts.
     """
-    dense = leiden(network, np.full(len(degree), _DENSITY**0.5)).labels
+    dense = compact(moved(network, np.full(len(degree), _DENSITY**0.5), apart(len(degree))))
     return [_tightened(network, degree, finest, _TREE_DEGREE), _tightened(network, degree, dense, 0.0)]
 
 

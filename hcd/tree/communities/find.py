@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from hcd.kernels.graph import Graph
 from hcd.tree.communities.cores import tightness
-from hcd.tree.communities.labels import parents_of
-from hcd.tree.communities.levels import hierarchy
+from hcd.tree.communities.hubs import damp, hub_damping
+from hcd.tree.communities.labels import or_alone, parents_of
+from hcd.tree.communities.levels import hierarchy, modular_level
 from hcd.tree.communities.merges import by_size
-from hcd.tree.communities.network import connected_parts, degrees, inner_volumes
+from hcd.tree.communities.network import connected_parts, degrees, inner_volumes, sorted_by
 from hcd.tree.communities.pieces import SPARE_PIECES, pieces_of
 from hcd.tree.communities.table import community_table, core_table, group_figures, hub_table, level_table
 from hcd.tree.communities.temper import tempered
@@ -39,12 +40,20 @@ def find_communities(graph: Graph, ids: pa.Array, resolution: float, earlier: Ea
     Only the pieces come from the tree's `shape`.
     """
     order = pc.sort_indices(ids).to_numpy().astype(np.intp)
-    node = np.empty_like(order)
-    node[order] = np.arange(len(order))
     network = tempered(graph, order)
-    before, default = ([], 0) if earlier is None else (list(earlier.levels[order].T), earlier.default_level)
-    found = hierarchy(network, resolution, before, default)
-    levels, default, degree = [by_size(labels) for labels in found.levels], found.default_level, degrees(network)[0]
+    before = [] if earlier is None else [or_alone(labels[order]) for labels in earlier.levels.T]
+    damping, rough = hub_damping(network, before[modular_level(network, resolution, before)] if before else None)
+    hubs = hub_table(graph, ids, order, damping)
+    damp(network, damping)
+
+    # With a community's nodes side by side, a graph that outgrows the processor's cache takes half the time.
+    network, was = sorted_by(network, rough)
+    order, node = order[was], np.empty_like(order)
+    node[order] = np.arange(len(order))
+    before = [labels[was] for labels in before]
+    found = hierarchy(network, resolution, rough[was], before, earlier.default_level if earlier else 0)
+    levels = [by_size(labels) for labels in found.levels]
+    default, degree = found.default_level, degrees(network)[0]
 
     def figures(labels: np.ndarray) -> dict[str, np.ndarray]:
         columns = group_figures(graph, labels[node])
@@ -59,7 +68,7 @@ def find_communities(graph: Graph, ids: pa.Array, resolution: float, earlier: Ea
         "communities": community_table(level_figures[default], parents_of(piece, levels[default]), into, step),
         "levels": level_table(level_figures, levels),
         "cores": core_table([(labels[node], figures(labels)) for labels in found.cores], levels[default][node]),
-        "hubs": hub_table(graph, ids, found.damping[node]),
+        "hubs": hubs,
     }
     return Found(np.stack([labels[node] for labels in levels]).T, default, piece[node], tables)
 

@@ -9,9 +9,6 @@ from hcd.tree.communities.labels import apart, compact
 from hcd.tree.communities.leiden import Partition
 from hcd.tree.communities.network import Network, contract, node_count
 
-# A host takes all guests that are nearly as close as its closest, so that a star takes a few rounds, not one a leaf.
-_NEARLY = 0.7
-
 
 class Joins(NamedTuple):
     """The closest first. No host is a guest."""
@@ -22,15 +19,18 @@ class Joins(NamedTuple):
     labels: np.ndarray  # by group, after all of them
 
 
-def closest_joins(groups: Network, volume: np.ndarray, fence: np.ndarray) -> Joins:
-    """One round of average linkage, by weight over the product of volumes, among groups of the same `fence`."""
+def closest_joins(groups: Network, volume: np.ndarray, fence: np.ndarray, nearly: float) -> Joins:
+    """One round of average linkage, by weight over the product of volumes, among groups of the same `fence`.
+
+    A host takes all guests that are `nearly` as close as its closest, so a star takes a few rounds, not one a leaf.
+    """
     inverse = 1 / np.maximum(volume, 1e-30)
     nearest, pull = _nearest(groups, inverse, fence)
     affinity = pull * inverse
     closest_first = np.flatnonzero(affinity)
     closest_first = closest_first[np.argsort(-affinity[closest_first], kind="stable")]
     host_of = apart(len(volume))
-    _join(closest_first, nearest, affinity, host_of, np.zeros(len(volume), bool))
+    _join(closest_first, nearest, affinity, nearly, host_of, np.zeros(len(volume), bool))
     guests = closest_first[host_of[closest_first] != closest_first]
     return Joins(guests, host_of[guests], affinity[guests], compact(host_of))
 
@@ -68,9 +68,14 @@ def _find_nearest(
 
 @borrowing
 def _join(
-    closest_first: np.ndarray, nearest: np.ndarray, affinity: np.ndarray, host_of: np.ndarray, is_host: np.ndarray
+    closest_first: np.ndarray,
+    nearest: np.ndarray,
+    affinity: np.ndarray,
+    nearly: float,
+    host_of: np.ndarray,
+    is_host: np.ndarray,
 ) -> None:
     for group in closest_first:
         host = nearest[group]
-        if not is_host[group] and host_of[host] == host and affinity[group] >= _NEARLY * affinity[host]:
+        if not is_host[group] and host_of[host] == host and affinity[group] >= nearly * affinity[host]:
             host_of[group], is_host[host] = host, True

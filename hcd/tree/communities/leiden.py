@@ -46,6 +46,14 @@ def leiden(
     return found
 
 
+def moved(network: Network, mass: np.ndarray, labels: np.ndarray, loyalty: float = 0.0) -> np.ndarray:
+    """The first phase alone, on `labels` in place. Groups need not be connected."""
+    n = len(mass)
+    groups = _Groups(np.bincount(labels, mass, n), np.bincount(labels, minlength=n), np.empty(n, np.int32))
+    _move(network, mass, labels, groups, np.ones(n, bool), new_links(n), loyalty)
+    return labels
+
+
 def best_start(network: Network, mass: np.ndarray, choices: list[np.ndarray]) -> int:
     """Which of the labellings scores highest."""
     scores = [inner_volumes(network, each).sum() - np.square(np.bincount(each, mass)).sum() for each in choices]
@@ -56,12 +64,10 @@ def _iterate(network: Network, mass: np.ndarray, labels: np.ndarray, loyalty: fl
     """Moves, refines and aggregates, until refining joins nothing. Each seed refines in another order."""
     node_of = apart(len(mass))
     while True:
-        n, links = len(mass), new_links(len(mass))
-        groups = _Groups(np.bincount(labels, mass, n), np.bincount(labels, minlength=n), np.empty(n, np.int32))
-        _move(network, mass, labels, groups, np.ones(n, bool), links, loyalty)
+        n, labels = len(mass), moved(network, mass, labels, loyalty)
         order = np.random.default_rng(seed).permutation(n) if seed else np.arange(n)
         refined = apart(n)
-        if not _refine(network, mass, labels, order, refined, mass.copy(), np.ones(n, bool), links):
+        if not _refine(network, mass, labels, order, refined, mass.copy(), np.ones(n, bool), new_links(n)):
             return Partition(node_of, network)
         refined = compact(refined)
         network, mass = contract(network, refined), np.bincount(refined, mass)

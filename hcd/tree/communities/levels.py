@@ -7,7 +7,6 @@ import numpy as np
 from hcd.tree.communities.cores import core_labellings
 from hcd.tree.communities.evidence import INCUMBENCY, list_price
 from hcd.tree.communities.held_out import has_structure
-from hcd.tree.communities.hubs import damp, hub_damping
 from hcd.tree.communities.labels import compact, crossed, group_count, or_alone, parents_of, plurality
 from hcd.tree.communities.leiden import Partition, best_start, leiden, modularity_mass
 from hcd.tree.communities.network import Network, connected_parts, contract, degrees, interiors, node_count
@@ -29,24 +28,23 @@ class Hierarchy(NamedTuple):
     levels: list[np.ndarray]
     default_level: int
     cores: list[np.ndarray]  # labellings whose small groups are cores
-    damping: np.ndarray
 
 
-def hierarchy(network: Network, resolution: float, earlier: list[np.ndarray], earlier_default: int) -> Hierarchy:
-    """Damps the hubs of `network` in place. `earlier` has the levels of any tree before, with -1 for new nodes."""
-    earlier = [or_alone(labels) for labels in earlier]
-    modular, start = 0, None
-    if earlier:
-        degree = degrees(network)[0]
-        modular = best_start(network, modularity_mass(degree, degree.sum(), resolution), earlier)
-        start = earlier[modular]
-    damping, without_hubs = hub_damping(network, start)
-    damp(network, damping)
+def modular_level(network: Network, resolution: float, levels: list[np.ndarray]) -> int:
+    """Which of the levels has the highest modularity."""
+    degree = degrees(network)[0]
+    return best_start(network, modularity_mass(degree, degree.sum(), resolution), levels)
 
+
+def hierarchy(
+    network: Network, resolution: float, rough: np.ndarray, earlier: list[np.ndarray], earlier_default: int
+) -> Hierarchy:
+    """Starts from the levels of the tree before, if there are any, and else from the `rough` communities."""
+    modular = modular_level(network, resolution, earlier) if earlier else 0
     component = connected_parts(network, np.zeros(node_count(network), np.int32))
     price = list_price(component, resolution)
     scope, loyalty = scope_of(network, component, price), _LOYALTY * bool(earlier)
-    levels = [_modular(scope, resolution, without_hubs if start is None else start, loyalty)]
+    levels = [_modular(scope, resolution, earlier[modular] if earlier else rough, loyalty)]
     is_new = np.ones(group_count(levels[0]), bool)
     for depth in range(1, _FINER_LEVELS + 1):
         start = earlier[min(modular + depth, len(earlier) - 1)] if earlier else levels[-1]
@@ -61,7 +59,7 @@ def hierarchy(network: Network, resolution: float, earlier: list[np.ndarray], ea
     partitions = [parents_of(finest.labels, labels) for labels in (*levels, finest.labels)]
     partitions[:0] = _coarser(scope, finest, partitions[0], resolution, earlier[: modular + 1], loyalty)
     distinct = list({group_count(labels): labels for labels in partitions}.values())
-    return Hierarchy(*choose_levels(scope, finest, distinct, resolution, earlier, earlier_default), cores, damping)
+    return Hierarchy(*choose_levels(scope, finest, distinct, resolution, earlier, earlier_default), cores)
 
 
 def _iterations(network: Network) -> int:

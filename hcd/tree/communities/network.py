@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing, inlined
 from hcd.kernels.union_find import find, link, singletons
 from hcd.tree.communities.labels import members_of
 
 # No edge vanishes in float32, so a network is connected where its graph is.
 LEAST_WEIGHT = 1e-9
+# Rows are fetched this many turns before they are read, so that the waits for memory overlap.
+_AHEAD = 8
 
 
 class Network(NamedTuple):
@@ -49,6 +52,15 @@ def gather(network: Network, node: int, labels: np.ndarray, links: Links, count:
         count += links.weight[group] == 0
         links.weight[group] += network.weights[entry]
     return count
+
+
+@inlined
+def _fetch_row(network: Network, nodes: np.ndarray, place: int) -> None:
+    """For a loop that is at `place` of `nodes`."""
+    if place + 2 * _AHEAD < len(nodes):
+        prefetch(network.indptr, nodes[place + 2 * _AHEAD])
+        prefetch(network.indices, network.indptr[nodes[place + _AHEAD]])
+        prefetch(network.weights, network.indptr[nodes[place + _AHEAD]])
 
 
 def degrees(network: Network) -> tuple[np.ndarray, np.ndarray]:
@@ -97,25 +109,35 @@ def interiors(network: Network, labels: np.ndarray, chosen: np.ndarray) -> tuple
     """
     nodes = members_of(labels)[1]
     nodes = nodes[chosen[labels[nodes]]]
-    position = np.empty(len(labels), np.uint32)
-    position[nodes] = np.arange(len(nodes))
-    inner = new_network(len(nodes), len(network.indices) + 1)
-    _copy_interiors(network, labels, nodes, position, inner)
-    return trimmed(inner), nodes.astype(np.intp)
+    return _renumbered(network, nodes, labels), nodes.astype(np.intp)
+
+
+def sorted_by(network: Network, labels: np.ndarray) -> tuple[Network, np.ndarray]:
+    """The same network with each group's nodes together, and the node that each of its nodes was."""
+    nodes = members_of(labels)[1]
+    return _renumbered(network, nodes, np.zeros_like(labels)), nodes.astype(np.intp)
+
+
+def _renumbered(network: Network, nodes: np.ndarray, labels: np.ndarray) -> Network:
+    places = np.empty((len(labels), 2), np.int32)  # both are needed at once, and so take one miss of the cache
+    places[:, 0], places[nodes, 1] = labels, np.arange(len(nodes))
+    kept = new_network(len(nodes), len(network.indices) + 1)
+    _copy_within_labels(network, nodes, places, kept)
+    return trimmed(kept)
 
 
 @borrowing
-def _copy_interiors(
-    network: Network, labels: np.ndarray, nodes: np.ndarray, position: np.ndarray, inner: Network
-) -> None:
+def _copy_within_labels(network: Network, nodes: np.ndarray, places: np.ndarray, kept: Network) -> None:
+    """A row of `places` holds a node's label and its new number."""
     filled = 0
     for place in range(len(nodes)):
+        _fetch_row(network, nodes, place)
         node = nodes[place]
         for entry in range(network.indptr[node], network.indptr[node + 1]):
             other = network.indices[entry]
-            inner.indices[filled], inner.weights[filled] = position[other], network.weights[entry]
-            filled += labels[other] == labels[node]
-        inner.indptr[place + 1] = filled
+            kept.indices[filled], kept.weights[filled] = places[other, 1], network.weights[entry]
+            filled += places[other, 0] == places[node, 0]
+        kept.indptr[place + 1] = filled
 
 
 def contract(network: Network, labels: np.ndarray) -> Network:
@@ -135,6 +157,7 @@ def _contract(
     for group in range(len(starts) - 1):
         count = 0
         for place in range(starts[group], starts[group + 1]):
+            _fetch_row(network, members, place)
             count = gather(network, members[place], labels, links, count)
         for slot in range(count):
             other = links.groups[slot]

@@ -12,6 +12,8 @@ from hcd.tree.communities.network import Network, contract
 
 # There are at most this many more pieces than communities.
 SPARE_PIECES = 1024
+# Merges are sorted afterwards, so a round can take in a wide range of them.
+_NEARLY = 0.25
 
 
 class Pieces(NamedTuple):
@@ -32,7 +34,7 @@ def pieces_of(
     stages = []
     for fence in (*(parents_of(shard, labels) for labels in levels[::-1]), np.zeros(count, np.int32)):
         guests = [np.empty(0, np.int64)]
-        while len((joins := closest_joins(groups, volume, fence[leaders])).guests):
+        while len((joins := closest_joins(groups, volume, fence[leaders], _NEARLY)).guests):
             guests.append(leaders[joins.guests])
             into[guests[-1]] = leaders[joins.hosts]
             _loosen(closeness, guests[-1], into, joins.affinity)

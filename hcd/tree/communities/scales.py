@@ -67,9 +67,11 @@ def _chain(scope: Scope, finest: Partition, partitions: list[np.ndarray], resolu
     share = [each / around[0] for each in around]
     inside = np.array([inner_volumes(finest.groups, each).sum() for each in labels])
     total = max(volume.sum(), 1e-30)
-    modularity = 1 - (inside[0] - inside) / total - resolution * np.array([volume @ each for each in around]) / total**2
+    modularity = (
+        1 - (inside[0] - inside) / total - resolution * np.array([(volume * each).sum() for each in around]) / total**2
+    )
     entropy = np.array([_entropy(np.bincount(each, size)) for each in labels])
-    return _Chain(labels, share, inside, np.array([volume @ each for each in share]), modularity, entropy)
+    return _Chain(labels, share, inside, np.array([(volume * each).sum() for each in share]), modularity, entropy)
 
 
 def _shortest_description(scope: Scope, finest: Partition, chain: _Chain, is_known: np.ndarray) -> list[int]:
@@ -86,7 +88,7 @@ def _shortest_description(scope: Scope, finest: Partition, chain: _Chain, is_kno
     last = len(chain.labels) - 1
     for coarse, fine in combinations(range(1, last + 1), 2):
         children = chain.labels[fine]
-        listing = -np.log(chain.share[coarse]) @ (1 / np.bincount(children))[children]
+        listing = -(np.log(chain.share[coarse]) / np.bincount(children)[children]).sum()
         cost = listing + _LEAST_SAVING * edges_per_volume * scope.degree.sum()
         nats[coarse, fine] -= cost / (INCUMBENCY if is_known[coarse] else 1)
 
@@ -104,4 +106,4 @@ def _reaches(modularity: np.ndarray, share: np.ndarray | float) -> np.ndarray:
 
 def _entropy(sizes: np.ndarray) -> float:
     share = sizes[sizes > 0] / sizes.sum()
-    return float(-share @ np.log(share))
+    return float(-(share * np.log(share)).sum())

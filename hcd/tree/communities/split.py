@@ -13,6 +13,8 @@ from hcd.tree.communities.network import Links, Network, connected_parts, contra
 
 # The first sweep puts most vertices right, and the second those that hang on them.
 _SWEEPS = 2
+# The pieces of a random group are about 0.7 as close as can be. They must join before a real group joins one of them.
+_NEARLY = 0.7
 
 
 class Scope(NamedTuple):
@@ -53,7 +55,7 @@ def _pruned(scope: Scope, partition: Partition) -> Partition:
     best = worth(size, volume, degrees(groups)[0], whole, scope.wholes)
     chosen, current = apart(len(size)), apart(len(size))
     while len(groups.indices):
-        step = closest_joins(groups, volume, whole).labels
+        step = closest_joins(groups, volume, whole, _NEARLY).labels
         groups, whole, current = contract(groups, step), parents_of(step, whole), step[current]
         size, volume, best = (
             np.bincount(step, size).astype(np.int64),

@@ -69,11 +69,13 @@ def core_table(labellings: list[tuple[np.ndarray, Columns]], community: np.ndarr
     return table.take(np.argsort(table["density"].to_numpy() * (table["conductance"].to_numpy() - 1), kind="stable"))
 
 
-def hub_table(graph: Graph, ids: pa.Array, damping: np.ndarray) -> pa.Table:
-    hubs = np.flatnonzero(damping < 1).astype(np.int32)
-    hubs = hubs[np.argsort(damping[hubs], kind="stable")]
+def hub_table(graph: Graph, ids: pa.Array, vertices: np.ndarray, damping: np.ndarray) -> pa.Table:
+    """`damping` is that of each of `vertices`."""
+    rows = np.flatnonzero(damping < 1)
+    rows = rows[np.argsort(damping[rows], kind="stable")]
+    hubs = vertices[rows].astype(np.int32)
     neighbours = np.diff(graph.indptr)[hubs].astype(np.int32)
-    return pa.table({"node": hubs, "id": ids.take(hubs), "neighbours": neighbours, "damping": damping[hubs]})
+    return pa.table({"node": hubs, "id": ids.take(hubs), "neighbours": neighbours, "damping": damping[rows]})
 
 
 @borrowing
