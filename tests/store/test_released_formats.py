@@ -17,11 +17,25 @@ from hcd.store.sketches import newest_sketch
 from hcd.store.verify import verify
 from tests.support.command import output
 
+# Both files hold what the release that wrote the stores read from them.
 STORES = [
-    pytest.param(path.parent / name, expected, id=f"{path.parent.name}/{name}")
-    for path in sorted(Path(__file__).parents[1].glob("fixtures/format-*/expected.json"))
-    for name, expected in json.loads(path.read_text()).items()
+    pytest.param(
+        folder / name, expected | json.loads((folder / "contents.json").read_text())[name], id=f"{folder.name}/{name}"
+    )
+    for folder in sorted(Path(__file__).parents[1].glob("fixtures/format-*"))
+    for name, expected in json.loads((folder / "expected.json").read_text()).items()
 ]
+
+
+def pairs(store):
+    source, target, weight = newest_sketch(store)[1].edges()
+    found = {" ".join(sorted(map(str, ends))): each for *ends, each in zip(source, target, weight, strict=True)}
+    assert len(found) == len(weight)
+    return found
+
+
+def membership(tree):
+    return {vertex: tree.vertex(vertex).community for vertex in map(str, tree.ids)}
 
 
 @pytest.mark.parametrize(("folder", "expected"), STORES)
@@ -30,17 +44,23 @@ def test_it_opens_whole_and_goes_on(folder, expected, tmp_path):
     assert not any(faults for _, faults in verify(store))
     checkpoint, sketch = newest_sketch(store)
     assert (sketch.stats()["edges"], sketch.stats()["exact"]) == (expected["edges"], expected["exact"])
-    assert sketch.edges()[2].sum() == pytest.approx(expected["weight"], rel=1e-6 if expected["exact"] else 0.02)
+    assert pairs(store) == pytest.approx(expected["pairs"], rel=1e-6)
     assert len(list(read_rejects(store.objects, checkpoint.rejects))) == expected["rejected"]
     tree = hcd.load(store.url)
-    assert {vertex: tree.vertex(vertex).community for vertex in map(str, tree.ids)} == expected["communities"]
+    assert membership(tree) == expected["communities"]
+    assert {str(n): membership(hcd.load(store.url, n)) for n in store.trees.listing()} == expected["versions"]
     assert tree.cost == expected["cost"]
 
     (tmp_path / "more.csv").write_text("source,target,time\nnew,newer,1772361100\n")
     output("build", tmp_path / "more.csv", "--store", store.url, *expected["options"])
     later = hcd.load(store.url)
     assert (later.version, later.manifest.facts.edges) == (tree.version + 1, expected["edges"] + 1)
-    assert set(map(str, later.ids)) == {*expected["communities"], "new", "newer"}
+    newborn = later.vertex("new").community
+    assert membership(later) == expected["communities"] | {"new": newborn, "newer": newborn}
+    assert newborn >= tree.manifest.facts.next_community
+    assert membership(hcd.load(store.url, tree.version)) == expected["communities"]
+    if not {"--half-life", "--window", "--edges-per-vertex"} & set(expected["options"]):
+        assert pairs(store) == expected["pairs"] | {"new newer": 1}
     assert min(set(later.levels().flat) - set(tree.communities())) >= tree.manifest.facts.next_community
     assert (later.diff().since_level, later.diff().changes.added) == (0, 2)
 
