@@ -9,7 +9,7 @@ from typing import Any
 
 import structlog
 
-from consumers.source import Source
+from consumers.source import Source, SourceError
 from hcd.daemon.clock import Stop, backoff, now
 from hcd.daemon.committer import Committer
 from hcd.daemon.ingest import Ingest
@@ -106,12 +106,32 @@ class IngestLoop:
         vitals.counts, vitals.progress = intake.counts(), intake.progress
         while not (self._stop or intake.finished or self._plan.exceeded(vitals.counts)):
             vitals.heartbeat = time.monotonic()
-            if intake.step(_POLL_SECONDS):
+            if self._step():
                 vitals.counts = intake.counts()
                 vitals.memory_planned = self._plan.peak(vitals.counts)
                 vitals.uncommitted_since = vitals.uncommitted_since or vitals.heartbeat
             vitals.report("ingest", intake.misreading)
             self._tend_checkpoints()
+
+    def _step(self) -> bool:
+        try:
+            return self._intake.step(_POLL_SECONDS)
+        except IntakeLost:
+            raise
+        except (HcdError, SourceError):
+            if getattr(self._intake, "whole_after_error", False):
+                self._save_before_stopping()
+            raise
+
+    def _save_before_stopping(self) -> None:
+        """Whatever goes wrong here must not hide the reason for stopping."""
+        try:
+            self._collect(wait=True)
+            self._intake.halt()
+            self._checkpoint()
+            self._collect(wait=True)
+        except (HcdError, SourceError) as error:
+            log.error("no last checkpoint: the next run reads on from the one before", reason=str(error))
 
     def _tend_checkpoints(self) -> None:
         intake, committer = self._intake, self._committer

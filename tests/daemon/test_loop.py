@@ -1,6 +1,7 @@
 import pytest
 from structlog.testing import capture_logs
 
+from consumers.source import SourceError
 from hcd.daemon import ingest as ingest_module
 from hcd.daemon.clock import Stop
 from hcd.daemon.loop import Schedule
@@ -72,6 +73,17 @@ def test_a_stop_commits_what_was_read(tmp_path):
     stop = Stop()
     new_loop(tmp_path, ListSource(GOOD, before_poll=lambda at: at == 50 and stop.request()), stop=stop).run(lambda: 0)
     assert_holds_exactly(tmp_path, GOOD[:60])
+
+
+def test_a_source_that_cannot_go_on_commits_what_came_before(tmp_path, monkeypatch):
+    def fail(at):
+        if at == 50:
+            raise SourceError("no way on")
+
+    monkeypatch.setattr(ingest_module.Ingest, "whole_after_error", True, raising=False)
+    with pytest.raises(SourceError, match="no way on"):
+        new_loop(tmp_path, ListSource(GOOD, before_poll=fail)).run(lambda: None)
+    assert_holds_exactly(tmp_path, GOOD[:50])
 
 
 def test_nothing_is_committed_where_the_source_cannot_resume(tmp_path):
