@@ -3,7 +3,9 @@
 import base64
 import http.client
 import json
+import re
 import ssl
+from contextlib import suppress
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote, unquote, urlsplit
@@ -13,13 +15,15 @@ from consumers.source import SourceError
 
 _TIMEOUT_SECONDS = 5
 _LARGEST_ANSWER = 2**24
-_SCHEMA_NOT_FOUND = 40403
+_NOT_FOUND = (40401, 40402, 40403)  # the registry's codes for a subject, a version and a schema
 
 
 class RegistryUnavailable(SourceError):
     """The registry gave no answer that says anything about a message."""
 
-    status: int | None = None
+
+class _Forbidden(RegistryUnavailable):
+    """It knows the credentials, but they do not reach this schema or subject."""
 
 
 class Registry:
@@ -41,18 +45,32 @@ class Registry:
 
     def check(self) -> None:
         """Fail unless a registry answers here and knows these credentials."""
-        try:
+        with suppress(_Forbidden):  # schema 1 may be somebody else's
             self.by_id(1)
-        except RegistryUnavailable as error:
-            if error.status != http.HTTPStatus.FORBIDDEN:  # schema 1 may be somebody else's
-                raise
 
-    def by_id(self, schema_id: int) -> dict[str, Any] | None:
-        """None only if the registry itself says that there is no such schema."""
-        return self._get(f"/schemas/ids/{schema_id}")
+    def by_id(self, schema_id: int, topic: str = "") -> dict[str, Any] | None:
+        """None only if the registry itself says that there is no such schema.
 
-    def by_version(self, subject: str, version: int) -> dict[str, Any] | None:
-        return self._get(f"/subjects/{quote(subject, safe='')}/versions/{int(version)}?deleted=true")
+        Each context numbers its own schemas, and the topic's subject tells the registry which is meant. A producer
+        may also name subjects otherwise, and then the id alone must do.
+        """
+        path = f"/schemas/ids/{schema_id}"
+        with suppress(_Forbidden):
+            if topic and (entry := self._get(f"{path}?subject={quote(topic, safe='')}-value")):
+                return entry
+        return self._get(path)
+
+    def referred_to(self, reference: dict[str, Any], referrer: dict[str, Any]) -> dict[str, Any]:
+        """A subject that names no context, as ":.sales:" is one, lies in that of the schema that refers to it."""
+        subject, version = reference["subject"], int(reference["version"])
+        if not subject.startswith(":.") and (context := re.match(r":\.[^:]*:", referrer.get("subject") or "")):
+            subject = context[0] + subject
+        if entry := self._get(f"/subjects/{quote(subject, safe='')}/versions/{version}?deleted=true"):
+            return entry
+        raise RegistryUnavailable(
+            f"a schema refers to version {version} of the subject {subject}, which the schema registry at {self._url} "
+            "lacks. Restore it there"
+        )
 
     def _get(self, path: str) -> dict[str, Any] | None:
         request = Request(self._url + path, headers={"Accept": "application/vnd.schemaregistry.v1+json"})
@@ -70,12 +88,11 @@ class Registry:
             raise RegistryUnavailable(f"cannot reach the schema registry at {self._url}: {cause}") from None
         if status == http.HTTPStatus.OK and "schema" in answer:
             return answer
-        if answer.get("error_code") == _SCHEMA_NOT_FOUND:
+        if answer.get("error_code") in _NOT_FOUND:
             return None
         option = "--schema-registry-auth" if status in (401, 403) else "--schema-registry"
-        failure = RegistryUnavailable(f"{self._url}{path} gave status {status} and no schema. Check {option}")
-        failure.status = status
-        raise failure
+        failure = _Forbidden if status == http.HTTPStatus.FORBIDDEN else RegistryUnavailable
+        raise failure(f"{self._url}{path} gave status {status} and no schema. Check {option}")
 
 
 def _parsed(body: bytes) -> dict[str, Any]:

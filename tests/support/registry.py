@@ -5,6 +5,7 @@ import io
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import fastavro
 
@@ -19,7 +20,7 @@ class SchemaRegistry:
                 registry.requests += 1
                 if registry.outage == "hang up":
                     return
-                status, body = registry.answer(self.path.partition("?")[0], self.headers["Authorization"])
+                status, body = registry.answer(self.path, self.headers["Authorization"])
                 self.send_response(status)
                 self.end_headers()
                 self.wfile.write(body.encode())
@@ -36,9 +37,10 @@ class SchemaRegistry:
             return self.outage, "<html>a proxy's page</html>"
         if self.auth and authorization != f"Basic {base64.b64encode(self.auth.encode()).decode()}":
             return 401, json.dumps({"error_code": 401})
-        if path in self.answers:
-            return 200, json.dumps(self.answers[path])
-        return 404, json.dumps({"error_code": 40403 if path.startswith("/schemas/ids/") else 404})
+        bare = unquote(path).partition("?")[0]
+        if answer := self.answers.get(unquote(path)) or self.answers.get(bare):
+            return int(str(answer.get("error_code", 200))[:3]), json.dumps(answer)
+        return 404, json.dumps({"error_code": 40403 if bare.startswith("/schemas/ids/") else 40401})
 
     def add(self, schema, subject="edges-value", **entry):
         schema_id = sum(path.startswith("/schemas") for path in self.answers) + 1

@@ -1,9 +1,11 @@
+import json
 import random
 import sys
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import msgpack
 import pytest
 
 from consumers.fields import Fields
@@ -11,7 +13,7 @@ from consumers.kafka import source
 from consumers.source import SourceError
 from consumers.wire.avro import AvroReader
 from consumers.wire.decoder import MessageDecoder
-from consumers.wire.registry import Registry
+from consumers.wire.registry import Registry, RegistryUnavailable
 from tests.support.parts import free_port
 from tests.support.registry import SchemaRegistry, framed, record_schema
 
@@ -33,8 +35,83 @@ def edge(schema_id, number):
     return framed(schema_id, EDGE, {"source": number, "target": "t", "weight": None})
 
 
-def decoder_for(registry):
-    return MessageDecoder("avro", Fields(), AvroReader(Registry(registry.url)).to_msgpack)
+def decoder_for(registry, **fields):
+    return MessageDecoder("avro", Fields(**fields), AvroReader(Registry(registry.url)).to_msgpack)
+
+
+def decoded(registry, *payloads, **fields):
+    """The pairs, and the indexes of the bad messages."""
+    columns, faults = decoder_for(registry, **fields).decode(payloads)
+    return list(zip(map(str, columns.source.tolist()), map(str, columns.target.tolist()), strict=True)), list(faults)
+
+
+def logical(kind, name, **more):
+    return {"type": kind, "logicalType": name, **more}
+
+
+def test_a_union_or_an_array_of_referenced_types(registry):
+    registry.add(EDGE, subject="edge")
+    references, record = [{"name": "Edge", "subject": "edge", "version": 1}], {"source": 1, "target": "t"}
+    union = registry.add(["null", "Edge"], references=references)
+    array = registry.add({"type": "array", "items": "Edge"}, references=references)
+    payloads = framed(union, ["null", EDGE], record), framed(array, {"type": "array", "items": EDGE}, [record] * 2)
+    assert decoded(registry, *payloads) == ([("1", "t")] * 3, [])
+
+
+def test_a_default_that_does_not_fit_its_type(registry):
+    schema = EDGE | {"fields": [field | {"default": None} for field in EDGE["fields"]]}
+    assert decoded(registry, edge(registry.add(schema), 1)) == ([("1", "t")], [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "role"),
+    [
+        (logical("long", "timestamp-millis"), 2**63 - 1, "time"),
+        (logical("long", "local-timestamp-micros"), -(2**63), "time"),
+        (logical("int", "date"), 2**31 - 1, "time"),
+        (logical("string", "uuid"), "", "target"),
+        (logical("bytes", "decimal"), b"\7", "weight"),
+    ],
+)
+def test_a_value_outside_its_logical_type_is_bad_only_where_it_is_used(registry, kind, value, role):
+    schema_id = registry.add(record_schema("Edge", source="long", target="long", odd=kind))
+    plain = record_schema("Edge", source="long", target="long", odd=kind["type"])
+    payload = framed(schema_id, plain, {"source": 1, "target": 2, "odd": value})
+    assert decoded(registry, payload) == ([("1", "2")], [])
+    assert decoded(registry, payload, **{role: "odd"}, timed=role == "time") == ([], [0])
+
+
+def test_decimal_and_uuid_ids(registry):
+    amount = logical("bytes", "decimal", precision=38, scale=10)
+    schema = record_schema("Edge", source=amount, target=logical("string", "uuid"), weight=amount)
+    schema_id, name = registry.add(schema), "0000000A-0000-0000-0000-000000000000"
+    sources = [Decimal(7), Decimal(10**19 - 1), Decimal("7.5")]
+    payloads = [framed(schema_id, schema, {"source": at, "target": name, "weight": Decimal(10**25)}) for at in sources]
+    assert decoded(registry, *payloads) == ([("7", name.lower()), ("9" * 19, name.lower())], [2])
+
+
+def test_a_schema_and_its_references_are_sought_in_the_context_of_the_topic(registry):
+    turned = record_schema("Edge", target="long", source="string", weight=["null", "double"])
+    schema_id = registry.add(turned, subject="edge")
+    registry.add(EDGE, subject=":.sales:edge")
+    registry.answers[f"/schemas/ids/{schema_id}?subject=orders-value"] = {
+        "subject": ":.sales:orders-value",
+        "schema": json.dumps("Edge"),
+        "references": [{"name": "Edge", "subject": "edge", "version": 1}],
+    }
+    for topic, code in (("unnamed", 40403), ("closed", 40301)):
+        registry.answers[f"/schemas/ids/{schema_id}?subject={topic}-value"] = {"error_code": code}
+    reader = AvroReader(Registry(registry.url))
+    packed = [reader.to_msgpack(edge(schema_id, 1), topic) for topic in ("other", "orders", "unnamed", "closed")]
+    assert [msgpack.unpackb(message)["source"] for message in packed] == ["t", 1, "t", "t"]
+
+
+@pytest.mark.parametrize("code", [40401, 40402])
+def test_a_missing_reference_is_named_and_rejects_nothing(registry, code):
+    registry.answers["/subjects/party/versions/3"] = {"error_code": code}
+    schema_id = registry.add(EDGE, references=[{"name": "Party", "subject": "party", "version": 3}])
+    with pytest.raises(RegistryUnavailable, match="version 3 of the subject party"):
+        decoded(registry, edge(schema_id, 1))
 
 
 def test_nested_records_references_and_logical_types(registry, topic, read):
