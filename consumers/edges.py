@@ -197,6 +197,9 @@ def _time_faults(columns: Columns) -> Iterator[tuple[int, str]]:
     unknown = np.ones(len(columns.source), bool) if columns.time is None else ~np.isfinite(columns.time)
     for index in np.flatnonzero(unknown).tolist():
         yield index, "the time is missing, or is neither ISO 8601 nor a count from 1970"
+    if columns.time is not None:
+        for index in np.flatnonzero(columns.time >= _LATEST).tolist():
+            yield index, "the time is past the year 2286"
 
 
 def to_batch(columns: Columns, fields: Fields, records: int, rejects: Sequence[Reject] = ()) -> EdgeBatch:

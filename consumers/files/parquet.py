@@ -1,6 +1,7 @@
 """Parquet: only the chosen columns are read, a few pages at a time."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import reduce
 from typing import Any, BinaryIO
 
@@ -48,7 +49,11 @@ class Parquet:
         self._weights = WeightText()
         try:
             self._file = pq.ParquetFile(
-                file, buffer_size=CHUNK_BYTES, pre_buffer=False, page_checksum_verification=True
+                file,
+                buffer_size=CHUNK_BYTES,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit="us",  # as nanoseconds, years past 2262 wrap around
             )
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise FileFault(f"the Parquet file is cut short or damaged ({str(error).strip()})") from error
@@ -80,11 +85,11 @@ class Parquet:
             raise FileFault(f"this row or one soon after cannot be read ({str(error).strip()})", done + 1) from error
 
     def _rows_of(self, batch: pa.RecordBatch, first_row: int) -> Parsed:
+        bad: dict[int, str] = {}
         values = {
-            role: _plain(reduce(pc.struct_field, ([key] for key in path[1:]), batch.column(path[0])))
+            role: _plain(reduce(pc.struct_field, ([key] for key in path[1:]), batch.column(path[0])), role, bad)
             for role, path in self._paths.items()
         }
-        bad: dict[int, str] = {}
         weight = self._weight(values["weight"], bad) if "weight" in values else None
         time = to_seconds(values["time"]) if "time" in values else None
         columns = Columns(_ids(values["source"], "source", bad), _ids(values["target"], "target", bad), weight, time)
@@ -97,21 +102,46 @@ class Parquet:
     def _weight(self, values: pa.Array, bad: dict[int, str]) -> np.ndarray:
         if _is_text(values.type):
             weight, unreadable = self._weights.read(values)
-            bad |= unreadable
+            bad.update(unreadable | bad)
             return weight
         return values.cast(pa.float64(), safe=False).fill_null(1.0).to_numpy()
 
 
-def _plain(values: pa.Array) -> pa.Array:
+def _plain(values: pa.Array, role: str, bad: dict[int, str]) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     if values.type == pa.uuid():
         return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
-    # Arrow checks UTF-8 when it makes text of bytes, but not when it reads a file.
-    return values.cast(pa.large_binary()).cast(pa.large_string()) if _is_text(values.type) else values
+    return _text(values.cast(pa.large_binary()), role, bad) if _is_text(values.type) else values
+
+
+def _text(values: pa.Array, role: str, bad: dict[int, str]) -> pa.Array:
+    """Arrow checks UTF-8 when it makes text of bytes, but not when it reads a file."""
+    with suppress(pa.ArrowInvalid):
+        return values.cast(pa.large_string())
+    texts = values.to_pylist()
+    for index, value in enumerate(texts):
+        try:
+            texts[index] = value and value.decode()
+        except UnicodeDecodeError:
+            texts[index], bad[index] = value.decode(errors="backslashreplace"), f"the {role} is not UTF-8"
+    return pa.array(texts, pa.large_string())
+
+
+def _decimal_ids(values: pa.Array, end: str, bad: dict[int, str]) -> np.ndarray | pa.Array:
+    """The integers that they are, whatever the column's scale."""
+    with suppress(pa.ArrowInvalid):  # a fraction, or more than 64 bits
+        return to_ids(values.cast(pa.int64()))
+    numbers = values.to_pylist()
+    for index, number in enumerate(numbers):
+        if number is not None and number != int(number):
+            bad[index] = f"the {end} id is {number}, not an exact integer or text"
+    return to_ids([None if number is None else int(number) for number in numbers])
 
 
 def _ids(values: pa.Array, end: str, bad: dict[int, str]) -> np.ndarray | pa.Array:
+    if pa.types.is_decimal(values.type):
+        return _decimal_ids(values, end, bad)
     if not pa.types.is_floating(values.type):
         return to_ids(values)
     # pandas turns integers into floats when one is missing. Large ones have lost digits by then.

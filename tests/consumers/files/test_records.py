@@ -1,16 +1,14 @@
 """JSON Lines and Parquet."""
 
-import io
 import uuid
 from datetime import UTC, datetime
 from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from consumers.source import SourceError
-from tests.support.edge_files import batches_of, read, rejects, triples
+from tests.support.edge_files import batches_of, parquet_of, read, rejects, triples
 
 EDGES = [("1", "2", 1.0), ("2", "3", 2.5)]
 
@@ -78,9 +76,7 @@ def test_json_that_cannot_be_read_at_all(tmp_path, text, options, message):
 
 
 def parquet(**columns):
-    buffer = io.BytesIO()
-    pq.write_table(pa.table(columns), buffer, row_group_size=2)
-    return buffer.getvalue()
+    return parquet_of({"row_group_size": 2}, **columns)
 
 
 @pytest.mark.parametrize(
@@ -104,6 +100,39 @@ def test_parquet_nested_names_and_other_types(tmp_path):
     assert (triples(batches), batches[0].time.tolist()) == ([("1", str(name), 2.5)], [86400])
 
 
+@pytest.mark.parametrize("kind", [pa.decimal128(38, 10), pa.decimal256(50, 10), pa.decimal64(12, 2)])
+def test_parquet_decimal_ids_are_the_integers_that_they_equal(tmp_path, kind):
+    assert read(tmp_path, parquet(source=pa.array([7, 0], kind), target=[1, 2])) == [("7", "1", 1), ("0", "2", 1)]
+
+
+def test_parquet_decimal_ids_that_are_no_int64(tmp_path):
+    source = pa.array([10**25 + 1, Decimal("7.5"), None, 7], pa.decimal128(38, 10))
+    batches = batches_of(tmp_path, parquet(source=source, target=[1] * 4), skip_bad=True)
+    assert triples(batches) == [(str(10**25 + 1), "1", 1), ("7", "1", 1)]
+    assert [reject.offset for reject in rejects(batches)] == [2, 3]
+
+
+@pytest.mark.parametrize("int96", [True, False])
+def test_a_parquet_time_in_the_year_9999_is_a_bad_row(tmp_path, int96):
+    times = [datetime(year, 1, 1, tzinfo=UTC) for year in (2024, 9999, 1600)]
+    content = parquet_of({"use_deprecated_int96_timestamps": int96}, source=[1] * 3, target=[2] * 3, time=times)
+    (batch,) = batches_of(tmp_path, content, skip_bad=True, timed=True)
+    assert batch.time.tolist() == [times[0].timestamp(), times[2].timestamp()]
+    assert [(reject.offset, reject.reason) for reject in batch.rejects] == [(2, "the time is past the year 2286")]
+
+
+@pytest.mark.parametrize("role", ["source", "target", "weight"])
+@pytest.mark.parametrize("coded", [False, True])
+def test_parquet_text_that_is_not_utf8_is_a_bad_row(tmp_path, role, coded):
+    columns = {"source": [b"1", b"9", b"2"], "target": [b"2", b"9", b"3"], "weight": [None, b"9", b"2.5"]}
+    columns[role][1] = b"caf\xe9"
+    text = pa.array(columns[role]).view(pa.string())
+    content = parquet(**columns | {role: text.dictionary_encode() if coded else text})
+    batches = batches_of(tmp_path, content, skip_bad=True)
+    assert triples(batches) == EDGES
+    assert [(reject.offset, reject.reason) for reject in rejects(batches)] == [(2, f"the {role} is not UTF-8")]
+
+
 def test_bad_parquet_rows(tmp_path):
     content = parquet(source=[1, 2, None, 4, 5], target=[2, 3, 4, 2.0**60, 6], weight=["1", "2.5", "1", "1", "x"])
     with pytest.raises(SourceError, match="row 3: the source id is missing"):
@@ -118,9 +147,8 @@ def test_bad_parquet_rows(tmp_path):
         (parquet(a=[1], b=[2]), "--source"),
         (parquet(source=[[1]], target=[2]), "'source' holds list"),
         (parquet(source=[1], target=[2])[:-5], "cut short"),
-        (parquet(source=pa.array([b"\xff"]).view(pa.string()), target=[2]), "row 1: .*UTF8"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
 def test_parquet_that_cannot_be_read_at_all(tmp_path, content, message):
     with pytest.raises(SourceError, match=message):
