@@ -8,16 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numba import njit
 
+from consumers.files import signature
+from consumers.files.jit import inlined, kernel
 from consumers.files.limits import MAX_ROW_BYTES
 
 WHITESPACE = " "  # as a separator: any run of spaces and tabs
 
 _FEED, _RETURN, _SPACE, _QUOTE, _APOSTROPHE, _HASH, _PERCENT, _OPEN, _CLOSE, _MINUS, _ZERO = b"\n\r \"'#%{}-0"
-
-_kernel = njit(cache=True, nogil=True, no_cfunc_wrapper=True)
-_inlined = njit(forceinline=True, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 
 class Dialect(NamedTuple):
@@ -49,26 +47,26 @@ class Rows(NamedTuple):
     end: np.ndarray
 
 
-@_inlined
+@inlined
 def _ends_line(byte: int) -> bool:
     return (byte == _FEED) | (byte == _RETURN)
 
 
-@_inlined
+@inlined
 def _line_end(data: np.ndarray, at: int) -> int:
     while not _ends_line(data[at]):
         at += 1
     return at
 
 
-@_inlined
+@inlined
 def _past(data: np.ndarray, at: int, blanks: np.ndarray) -> int:
     while blanks[data[np.uint64(at)]]:
         at += 1
     return at
 
 
-@_inlined
+@inlined
 def _closing_quote(data: np.ndarray, at: int, limit: int, stops: np.ndarray) -> tuple[int, bool]:
     """Where the quoted text at `at` ends (or `limit`), and whether it held a separator or a line break."""
     spans = False
@@ -82,7 +80,7 @@ def _closing_quote(data: np.ndarray, at: int, limit: int, stops: np.ndarray) -> 
     return limit, spans
 
 
-@_kernel
+@kernel
 def _scan(data: np.ndarray, at: int, last: bool, dialect: Dialect, rows: Rows) -> tuple[int, int]:
     """`data` ends with a line break, which stops every inner loop, and `at` is always on a line's start or inside it.
 
@@ -146,7 +144,7 @@ def _scan(data: np.ndarray, at: int, last: bool, dialect: Dialect, rows: Rows) -
     return count, at
 
 
-@_kernel
+@kernel
 def _read_integers(data: np.ndarray, rows: Rows, column: int, numbers: np.ndarray) -> bool:
     """Gives up at the first cell that is not exactly how an int64 prints, so no id's text is ever lost."""
     for row in range(len(numbers)):
@@ -170,7 +168,7 @@ def _read_integers(data: np.ndarray, rows: Rows, column: int, numbers: np.ndarra
     return True
 
 
-@_kernel
+@kernel
 def _copy_text(data: np.ndarray, rows: Rows, column: int, offsets: np.ndarray, text: np.ndarray) -> None:
     """A cell was quoted exactly if a quote stands before it; its doubled quotes are then halved."""
     size = 0
@@ -192,6 +190,7 @@ def compile_kernels() -> None:
     scanner.scan(b"1,a\n", 0, last=True)
     scanner.integers(0)
     scanner.text(1)
+    signature.compile_kernels()
 
 
 class Scanner:

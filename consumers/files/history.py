@@ -11,6 +11,8 @@ from consumers.files.columns import ignores_weights
 from consumers.files.parsed import FileFault
 from consumers.source import Positions
 
+REPLACE = "build with --replace and every file that the graph should hold"
+
 _PREFIX = "file/"
 _HEAD_BYTES = 1 << 16
 
@@ -63,10 +65,10 @@ class Recognition:
         if changed:
             flags = ", ".join(f"--{name.replace('_', '-')} (then {before.get(name, 'not set')})" for name in changed)
             reason = f"this store has read it as {position['name']}, with another {flags}"
-            raise FileFault(f"{reason}; reading it again would count its rows twice, so build into a new store")
+            raise FileFault(f"{reason}; reading it again would count its rows twice, so {REPLACE}")
 
     @property
-    def _key(self) -> str:
+    def key(self) -> str:
         return _PREFIX + self._hash.hexdigest()
 
     def watch(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -77,30 +79,37 @@ class Recognition:
             self._hash.update(memoryview(chunk)[:old])
             ends_line = chunk[old - 1] in b"\r\n" if old else ends_line
             if self._grows and self.skip and self.size + old == self.skip and old < len(chunk):
-                if self._key not in self._earlier:
+                if self.key not in self._earlier:
                     raise self._changed("but differs further on")
                 if not ends_line and chunk[old] not in b"\r\n":
                     raise self._changed("whose last row was only half written")
             self._hash.update(memoryview(chunk)[old:])
             self.size += len(chunk)
             yield chunk
-        if self._key in self._earlier:
-            self._require_same_options(self._earlier[self._key])
+        if self.key in self._earlier:
+            self._require_same_options(self._earlier[self.key])
         elif self._grows and self.skip and self.size <= self.skip:
             raise self._changed("but is shorter or differs further on")
 
     def _changed(self, how: str) -> FileFault:
         assert self._longest
         reason = f"it starts like {self._longest['name']}, which this store has read, {how}"
-        return FileFault(f"{reason}; to count no row twice, build into a new store or give only the new rows")
+        return FileFault(f"{reason}; to count no row twice, give only the new rows, or {REPLACE}")
 
     @property
     def same_as(self) -> str | None:
         """Once all is hashed: the name under which exactly this content was read."""
-        return self._earlier[self._key]["name"] if self._key in self._earlier else None
+        return self._earlier[self.key]["name"] if self.key in self._earlier else None
+
+    @property
+    def grew_from(self) -> list[str]:
+        """Once all is hashed: the keys of the earlier files that this one goes on from, the longest last."""
+        return list(self._earlier) if self._grows and not self.same_as else []
 
     def position(self, name: str, new_rows: int) -> dict[str, Any]:
-        """Once all is hashed: what the store keeps of this file."""
+        """Once all is hashed: what the store keeps of this file, under `key`."""
+        if self.same_as:
+            return self._earlier[self.key]
         rows = new_rows + (self._longest["rows"] if self._longest and self._grows else 0)
         head = hashlib.sha256(self._head).hexdigest()[:32]
-        return {self._key: {"name": name, "bytes": self.size, "rows": rows, "head": head, "options": self._options}}
+        return {"name": name, "bytes": self.size, "rows": rows, "head": head, "options": self._options}

@@ -7,7 +7,6 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-import structlog
 
 from consumers.edges import Columns, find_bad, to_batch
 from consumers.fields import Fields
@@ -22,8 +21,6 @@ from consumers.files.parsed import FileFault, Parsed
 from consumers.source import EdgeBatch, Positions, Reject, SourceError
 
 Paths = Iterable[str | os.PathLike[str]]
-
-log = structlog.get_logger()
 
 
 def name_of(path: str) -> str:
@@ -48,8 +45,7 @@ class EdgeFile:
     def __init__(self, path: str, fields: Fields, header: bool | None, known: Positions | None = None) -> None:
         self._path = path
         self.name = name_of(path)
-        self._rows = 0
-        self.position: dict[str, Any] = {}  # once all is read, and if any of it was new
+        self.rows = 0
         with naming(path), ExitStack() as cleanup:
             self._content = content = Content(path, cleanup)
             exact_size = None
@@ -57,9 +53,9 @@ class EdgeFile:
                 self._file = content.seekable_file()
                 self._format: Any = Parquet(self._file, fields)
                 exact_size = os.fstat(self._file.fileno()).st_size
-            self._seen = None
+            self.seen = None
             if known is not None:
-                self._seen = Recognition(content.head, known, options_of(fields, header), exact_size)
+                self.seen = Recognition(content.head, known, options_of(fields, header), exact_size)
             if exact_size is None:
                 self._format = _text_format(content.head, fields, header)
             self._cleanup = cleanup.pop_all()
@@ -71,7 +67,7 @@ class EdgeFile:
     def bytes_read(self) -> float:
         """Of the file as it is stored."""
         if isinstance(self._format, Parquet):
-            return os.fstat(self._file.fileno()).st_size * self._rows / max(self._format.rows, 1)
+            return os.fstat(self._file.fileno()).st_size * self.rows / max(self._format.rows, 1)
         return self._content.bytes_read
 
     def batches(self, skip_bad: bool) -> Iterator[EdgeBatch]:
@@ -79,38 +75,32 @@ class EdgeFile:
         with naming(self._path, "row" if parquet else "line"):
             for parsed in self._parse_parquet() if parquet else self._parse_text():
                 batch = self._checked(parsed, skip_bad)
-                self._rows += batch.records
+                self.rows += batch.records
                 yield batch
-        if self._seen and self._seen.same_as:
-            log.warning("skipped a file that was read before", file=self.name, read_as=self._seen.same_as)
-        elif self._seen and self._rows:
-            if self._seen.skip and not parquet:
-                log.info("read only what was added to a file", file=self.name, new_rows=self._rows)
-            self.position = self._seen.position(self.name, self._rows)
 
     def _parse_text(self) -> Iterator[Parsed]:
         chunks, skip = self._content.chunks(), 0
-        if self._seen:
-            chunks, skip = self._seen.watch(chunks), self._seen.skip
+        if self.seen:
+            chunks, skip = self.seen.watch(chunks), self.seen.skip
         # Reading, inflating and hashing get a thread of their own, beside parsing.
         with closing(Ahead(blocks_of(chunks, max(skip, self._format.body)))) as blocks:
             for too_long, run in groupby(blocks, lambda block: block.too_long):
                 yield from (_too_long if too_long else self._format.parse)(run)
         if not skip:
-            self._format.check_total(self._rows)
+            self._format.check_total(self.rows)
 
     def _parse_parquet(self) -> Iterator[Parsed]:
-        if not self._seen:
+        if not self.seen:
             yield from self._format.parse()
             return
-        hashing = self._seen.watch(_chunks_at(self._file.fileno()))
-        if self._seen.skip:  # an earlier file has the same size and start
+        hashing = self.seen.watch(_chunks_at(self._file.fileno()))
+        if self.seen.skip:  # an earlier file has the same size and start
             _exhaust(hashing)
-            if self._seen.same_as:
+            if self.seen.same_as:
                 return
         for parsed in self._format.parse():
             yield parsed
-            while self._seen.size < self.bytes_read and next(hashing, None):
+            while self.seen.size < self.bytes_read and next(hashing, None):
                 pass
         _exhaust(hashing)
 

@@ -6,11 +6,18 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import Any, NamedTuple
 
+import structlog
+
 from consumers.fields import Fields
 from consumers.files.ahead import Ahead
+from consumers.files.copies import Originals
 from consumers.files.history import files_among
-from consumers.files.reader import EdgeFile, Paths, check_file
+from consumers.files.reader import EdgeFile, Paths, check_file, read_edges
+from consumers.files.remote import is_remote
+from consumers.files.signature import Signature
 from consumers.source import EdgeBatch, Positions, Progress
+
+log = structlog.get_logger()
 
 
 class _Step(NamedTuple):
@@ -21,6 +28,8 @@ class _Step(NamedTuple):
 
 class FileSource:
     """Reads files in order, in a thread, and leaves out whatever the store has read before.
+
+    A file that repeats another's edges is refused at its end, where it could first be committed, unless `add_anyway`.
 
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -33,9 +42,11 @@ class FileSource:
     [2, 3]
     """
 
-    def __init__(self, paths: Paths, fields: Fields, header: bool | None = None, skip_bad: bool = False) -> None:
+    def __init__(
+        self, paths: Paths, fields: Fields, header: bool | None = None, skip_bad: bool = False, add_anyway: bool = False
+    ) -> None:
         self._paths = [os.fspath(path) for path in paths]
-        self._fields, self._header, self._skip_bad = fields, header, skip_bad
+        self._fields, self._header, self._skip_bad, self._add_anyway = fields, header, skip_bad, add_anyway
         self._sizes: list[int | None] = [None] * len(self._paths)
         self._validated: Positions | None = None
         self._steps: Ahead[_Step] | None = None
@@ -53,17 +64,52 @@ class FileSource:
     def start(self, positions: Positions) -> None:
         self.validate(positions)
         self._positions = files_among(positions)
-        self._steps = Ahead(self._read(dict(self._positions)))
+        self._steps = Ahead(self._read(Originals(positions)))
 
-    def _read(self, known: dict[str, Any]) -> Generator[_Step, None, None]:
+    def _read(self, known: Originals) -> Generator[_Step, None, None]:
         before = 0
         for path, size in zip(self._paths, self._sizes, strict=True):
-            with closing(EdgeFile(path, self._fields, self._header, known)) as file:
+            added = Signature()
+            with closing(EdgeFile(path, self._fields, self._header, known.positions)) as file:
                 for batch in file.batches(self._skip_bad):
+                    added.update(batch)
                     yield _Step(batch, before + min(file.bytes_read, size or 0), {})
             before += size or 0
-            known.update(file.position)
-            yield _Step(None, before, file.position)
+            position = self._admit(file, added, known, path if size is not None or is_remote(path) else None)
+            known.add(position)
+            yield _Step(None, before, position)
+
+    def _admit(self, file: EdgeFile, added: Signature, known: Originals, path: str | None) -> dict[str, Any]:
+        """What the store learns from a file that has been read to its end. With `path`, it can be read once more."""
+        seen = file.seen
+        assert seen
+        position, signature = seen.position(file.name, file.rows), added
+        if seen.same_as:
+            log.warning("skipped a file that was read before", file=file.name, read_as=seen.same_as)
+            if "signature" in position or not path:
+                return {}
+            return {seen.key: position | {"signature": self._signature_of(path).stored()}}
+        if not file.rows:
+            return {}
+        if self._add_anyway:
+            position["anyway"] = True
+        else:
+            known.refuse_copy(file.name, added, file.rows, seen.grew_from)
+        if seen.grew_from:
+            log.info("read only what was added to a file", file=file.name, new_rows=file.rows)
+            start = known.positions[seen.grew_from[-1]]
+            if "signature" in start:
+                signature.merge(Signature(start["signature"]))
+            elif path:
+                signature = self._signature_of(path)
+        return {seen.key: position | {"signature": signature.stored()}}
+
+    def _signature_of(self, path: str) -> Signature:
+        """For rows that were counted by hcd 0.1.0, which took none."""
+        signature = Signature()
+        for batch in read_edges([path], self._fields, self._header, skip_bad=True):
+            signature.update(batch)
+        return signature
 
     def poll(self, timeout: float) -> EdgeBatch | None:
         """None also at the end of each file, where a checkpoint may be taken."""

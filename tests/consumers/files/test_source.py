@@ -2,7 +2,6 @@ import bz2
 import doctest
 import gzip
 import io
-import json
 import os
 import subprocess
 import sys
@@ -10,7 +9,6 @@ import threading
 from contextlib import closing
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from consumers.fields import Fields
@@ -18,7 +16,7 @@ from consumers.files import reader, source
 from consumers.files.limits import CHUNK_BYTES, READER_BYTES
 from consumers.files.source import FileSource
 from consumers.source import SourceError
-from tests.support.edge_files import read, triples, write
+from tests.support.edge_files import Store, parquet_of, read, triples, write
 
 
 def rows(first, last):
@@ -30,31 +28,7 @@ SMALL, LARGE = 3, 150_000  # rows: less than the head that is hashed apart, and 
 
 
 def parquet(weights):
-    buffer = io.BytesIO()
-    count = len(weights)
-    pq.write_table(pa.table({"source": range(count), "target": range(count), "weight": weights}), buffer)
-    return buffer.getvalue()
-
-
-class Store:
-    """Keeps positions between builds, as JSON."""
-
-    def __init__(self, folder):
-        self.folder, self.positions = folder, {"topic/0": {"offset": 5}}
-
-    def build(self, *contents, **fields):
-        """The sources of the edges that were read."""
-        paths = [
-            write(self.folder, data, f"{at}") if isinstance(data, bytes) else data for at, data in enumerate(contents)
-        ]
-        found = []
-        with closing(FileSource(paths, Fields(**fields))) as files:
-            files.start(self.positions)
-            while not files.finished:
-                if batch := files.poll(60):
-                    found += map(int, batch.source.tolist())
-            self.positions |= json.loads(json.dumps(files.positions()))
-        return found
+    return parquet_of(source=range(len(weights)), target=range(len(weights)), weight=weights)
 
 
 @pytest.fixture
