@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from consumers.files.history import REPLACE, files_among
-from consumers.files.signature import PAIRS, Signature
+from consumers.files.signature import Signature
 from consumers.source import Positions, SourceError
 
 _SHARE_OF_A_COPY = 0.9
 _ENOUGH_PAIRS = 20  # fewer may be found in a larger file by chance
 _TINY_PAIRS = 4  # a file of so few is a copy only if all are the same
-_WEIGHT_TOLERANCE = 1e-6  # one format may hold float32
 _ROWS_TO_A_RIVAL = 100  # a row count tells a file if it is this many times the number of files of about that length
 
 
@@ -27,7 +26,7 @@ class Originals:
     def __init__(self, positions: Positions) -> None:
         self.positions: dict[str, Any] = {}
         self._signed: list[str] = []
-        self._table = bytearray()  # for each of those, its keys and then its totals
+        self._tables = bytearray()  # of those files' signatures
         self.add(positions)
 
     def add(self, positions: Positions) -> None:
@@ -35,7 +34,7 @@ class Originals:
             self.positions[key] = position
             if signature := Signature(position.get("signature", "")):
                 self._signed.append(key)
-                self._table += np.array([signature.keys, signature.totals], np.float32).tobytes()
+                self._tables += signature.table().tobytes()
 
     def refuse_copy(self, name: str, signature: Signature, rows: int, grew_from: Collection[str] = ()) -> None:
         """`signature` and `rows` are of what the file adds to those that it `grew_from`."""
@@ -51,13 +50,7 @@ class Originals:
             )
 
     def _with_same_edges(self, new: Signature) -> list[str]:
-        keys, totals = np.frombuffer(self._table, np.float32).reshape(-1, 2, PAIRS).swapaxes(0, 1)
-        # Up to this key, both signatures hold every pair of their files.
-        limit = np.minimum(keys[:, -1:], min(new.keys[-1], np.finfo(np.float32).max))
-        ours, theirs = (new.keys <= limit).sum(axis=1), (keys <= limit).sum(axis=1)
-        place = new.keys[:-1].searchsorted(keys)
-        alike = (new.keys[place] == keys) & np.isclose(new.totals[place], totals, _WEIGHT_TOLERANCE, 0)
-        same = (alike & (keys <= limit)).sum(axis=1)
+        ours, theirs, same = new.overlaps(self._tables)
         pairs = np.clip(_ENOUGH_PAIRS, np.minimum(ours, theirs), np.maximum(ours, theirs))
         needed = np.maximum(np.floor(_SHARE_OF_A_COPY * pairs), np.minimum(pairs, _TINY_PAIRS))
         return [self._signed[index] for index in np.flatnonzero(same >= needed)]

@@ -13,10 +13,11 @@ import pyarrow as pa
 from consumers.files.jit import inlined, kernel
 from consumers.source import EdgeBatch
 
-PAIRS = 128
+PAIRS = 128  # a power of two
 
 _MINUS, _ZERO = b"-0"
 _FNV_BASIS, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+_WEIGHT_TOLERANCE = 1e-6  # one format may hold float32
 _ABSENT = np.empty(0)
 
 
@@ -65,15 +66,30 @@ def _tally(new_keys: np.ndarray, weight: np.ndarray, keys: np.ndarray, totals: n
     for row, key in enumerate(new_keys):
         if key > largest:
             continue
-        place = 0
-        for kept in keys:
-            place += kept < key
+        place, step = 0, PAIRS // 2
+        while step:  # a binary search with no branch to mispredict
+            place += step * (keys[np.uint64(place + step - 1)] < key)
+            step //= 2
         if keys[place] != key:
             for at in range(len(keys) - 1, place, -1):
                 keys[at], totals[at] = keys[at - 1], totals[at - 1]
             keys[place], totals[place] = key, 0
             largest = keys[-1]
         totals[place] += weight[row] if len(weight) else 1.0
+
+
+@kernel
+def _count_pairs(ours: np.ndarray, others: np.ndarray, counts: np.ndarray) -> None:
+    """Walks two signatures side by side, as far as both hold every pair of their files."""
+    for index, theirs in enumerate(others):
+        here = there = same = 0
+        while here < PAIRS and there < PAIRS and min(ours[0, here], theirs[0, there]) < np.inf:
+            key, other_key = ours[0, here], theirs[0, there]
+            if key == other_key:
+                same += abs(ours[1, here] - theirs[1, there]) <= _WEIGHT_TOLERANCE * abs(ours[1, here])
+            here += key <= other_key
+            there += other_key <= key
+        counts[0, index], counts[1, index], counts[2, index] = here, there, same
 
 
 def _read_only(values: np.ndarray | None, dtype: type = np.float64) -> np.ndarray:
@@ -101,8 +117,11 @@ class Signature:
         keys, totals = np.frombuffer(base64.b64decode(stored), "<f4").reshape(2, -1)
         self.keys[: len(keys)], self.totals[: len(keys)] = keys, totals
 
+    def table(self) -> np.ndarray:
+        return np.array([self.keys, self.totals], "<f4")
+
     def stored(self) -> str:
-        return base64.b64encode(np.array([self.keys, self.totals], "<f4")[:, : len(self)].tobytes()).decode()
+        return base64.b64encode(self.table()[:, : len(self)].tobytes()).decode()
 
     def __len__(self) -> int:
         return int(self.keys.searchsorted(np.inf))
@@ -116,6 +135,14 @@ class Signature:
     def merge(self, other: "Signature") -> None:
         _tally(other.keys[: len(other)], _read_only(other.totals), self.keys, self.totals)
 
+    def overlaps(self, tables: bytearray) -> np.ndarray:
+        """Against each of these joined tables: how many pairs were compared of ours, of theirs, and were the same."""
+        others = np.frombuffer(tables, "<f4").reshape(-1, 2, PAIRS)
+        counts = np.empty((3, len(others)), np.int64)
+        _count_pairs(self.table(), others, counts)
+        return counts
+
 
 def compile_kernels() -> None:
     Signature().update(EdgeBatch(pa.array(["a"]), np.zeros(1, np.int64), None, None, 1))
+    Signature().overlaps(bytearray())
