@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from functools import partial
+from typing import Annotated
 
 from consumers.files.limits import READER_BYTES
 from consumers.source import Source
@@ -7,14 +8,21 @@ from hcd.cli.foreground import foreground
 from hcd.cli.options import FieldOptions, FileOptions
 from hcd.cli.status import print_status
 from hcd.errors import HcdError
-from hcd.settings import Pipeline
+from hcd.settings import Option, Pipeline
 
 
-def build(files: FileOptions, pipeline: Pipeline, reading: FieldOptions) -> None:
+def build(
+    files: FileOptions,
+    pipeline: Pipeline,
+    reading: FieldOptions,
+    replace: Annotated[bool, Option("These files are the whole graph from now on. Community ids last.")] = False,
+    take_over: Annotated[bool, Option("Write to a store that `hcd run` feeds, and stop its daemon.")] = False,
+) -> None:
     """Add edge files to a store, each once, and publish its tree."""
     from consumers.files.shares import deal
     from consumers.files.source import FileSource
     from hcd.daemon.roles import Feed, run_roles
+    from hcd.daemon.terms import Terms
 
     fields = reading.fields(timed=pipeline.sketch.timed, deletions=pipeline.sketch.deletions)
     source = partial(FileSource, fields=fields, header=files.header, skip_bad=pipeline.skip_bad)
@@ -22,7 +30,8 @@ def build(files: FileOptions, pipeline: Pipeline, reading: FieldOptions) -> None
     def split(workers: int) -> list[Callable[[], Source]]:
         return [partial(source, share) for share in deal(files.files, workers, fields, files.header)]
 
-    feed = Feed(partial(source, files.files), READER_BYTES, split=split)
+    terms = Terms(may_stop_a_daemon=take_over, replace=replace)
+    feed = Feed(partial(source, files.files), READER_BYTES, split=split, terms=terms)
     with foreground() as (vitals, stop):
         run_roles(pipeline, ["ingest", "build"], feed, None, vitals, stop, until_end=True)
     if stop:

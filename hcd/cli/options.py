@@ -55,9 +55,14 @@ class FieldOptions:
 
     @property
     def meaning(self) -> dict[str, Any]:
-        """What may not change halfway through a topic. Field names may, when its producer renames them."""
+        """What may not change halfway through a topic."""
         weight = "none" if self.weight == "none" else None
         return {"source_prefix": self.source_prefix, "target_prefix": self.target_prefix, "weight": weight}
+
+    @property
+    def field_names(self) -> dict[str, Any]:
+        """What may change only when the producer renames its fields."""
+        return {"source": self.source, "target": self.target, "weight": self.weight, "time": self.time}
 
 
 @dataclass(frozen=True)

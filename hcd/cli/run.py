@@ -21,9 +21,11 @@ def run(
     server: ServerSettings,
     until_end: Annotated[bool, Option("Stop at the topic's current end, after a last checkpoint and tree.")] = False,
     roles: Annotated[str, Option("The roles that this process takes.", "ROLE,...", _roles)] = ",".join(ROLES),
+    fields_changed: Annotated[bool, Option("Confirm that the topic's fields have other names than before.")] = False,
 ) -> None:
     """Read a topic, exactly once, and keep publishing its tree."""
     from hcd.daemon.roles import Feed, run_roles
+    from hcd.daemon.terms import Terms
 
     with foreground(daemon=True) as (vitals, stop):
         feed = None
@@ -36,5 +38,6 @@ def run(
             def split(workers: int) -> list[Callable[[], Source]]:
                 return [partial(source, replace(settings, share=(index, workers))) for index in range(workers)]
 
-            feed = Feed(partial(source, settings), SOURCE_MEMORY_BYTES, reading.meaning, split)
+            terms = Terms(reading.field_names, fields_changed)
+            feed = Feed(partial(source, settings), SOURCE_MEMORY_BYTES, reading.meaning, split, terms)
         run_roles(pipeline, roles.split(","), feed, server.if_on(), vitals, stop, until_end=until_end)

@@ -1,7 +1,7 @@
 """Committing checkpoints beside ingest, one at a time, through outages of the store."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
@@ -28,8 +28,15 @@ class Committer:
     """Owns the writer, on a thread of its own. Errors surface in `collect`."""
 
     def __init__(
-        self, writer: CheckpointWriter, meaning: dict[str, Any], vitals: Vitals, stop: Stop, patience: float
+        self,
+        writer: CheckpointWriter,
+        meaning: dict[str, Any],
+        field_names: Mapping[str, Any],
+        vitals: Vitals,
+        stop: Stop,
+        patience: float,
     ) -> None:
+        self._field_names = dict(field_names)
         self._writer, self._meaning, self._vitals, self._stop, self._patience = writer, meaning, vitals, stop, patience
         self._thread = ThreadPoolExecutor(1, "commit")
         self._task: Future[Checkpoint | None] | None = None
@@ -51,9 +58,9 @@ class Committer:
     def upload_rejects(self, rejects: Sequence[Rejected]) -> None:
         self._task = self._thread.submit(self._retrying, partial(self._writer.upload_rejects, rejects))
 
-    def check_ownership(self) -> None:
-        """With no news there is no commit to show that another writer has taken over."""
-        self._task = self._thread.submit(self._retrying, self._writer.require_ownership)
+    def look_after_last(self) -> None:
+        """With no news there is no commit to show that another writer has taken over, or to replace what is lost."""
+        self._task = self._thread.submit(self._retrying, self._writer.look_after_last)
 
     def close(self) -> None:
         self._patience = 0
@@ -63,9 +70,12 @@ class Committer:
         writer = self._writer
         # 1. Upload the state and the rejected messages.
         states = self._retrying(partial(capture.upload, writer.store.objects, writer.next_number, writer.writer))
+        self._retrying(writer.forget_lost_rejects)
         self._retrying(partial(writer.upload_rejects, capture.rejects))
         checkpoint = writer.draft(
             meaning=self._meaning,
+            # Names that have given no edge may be a slip, which the next run is free to mend.
+            field_names=self._field_names if capture.stats["edges"] > writer.base.edges else {},
             states=states,
             positions=dict(capture.positions),
             stats=capture.stats,
@@ -86,7 +96,7 @@ class Committer:
         failures, began = 0, time.monotonic()
         while True:
             try:
-                result = request()
+                result = self._writer.with_room(request, self._writer.last.number)
             except StoreUnavailable as error:
                 failures += 1
                 self._vitals.checkpoint_failures += 1

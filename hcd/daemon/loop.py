@@ -15,9 +15,10 @@ from hcd.daemon.committer import Committer
 from hcd.daemon.ingest import Ingest
 from hcd.daemon.intake import Begin, Intake, IntakeLost
 from hcd.daemon.memory import MemoryPlan
-from hcd.daemon.resume import require_same_meaning, resumed_sketch
+from hcd.daemon.resume import resumed_sketch
+from hcd.daemon.terms import Terms, claim_of
 from hcd.daemon.vitals import Vitals
-from hcd.errors import HcdError
+from hcd.errors import HcdError, StoreUnavailable
 from hcd.settings import Pipeline
 from hcd.store.checkpoints import CheckpointWriter
 from hcd.store.layout import Store
@@ -65,25 +66,31 @@ class IngestLoop:
         *,
         has_end: bool,
         begin: Begin | None = None,
+        terms: Terms = Terms(),  # noqa: B008
+        sweep_more: Callable[[], None] = lambda: None,
     ) -> None:
         self._plan, self._vitals, self._stop = plan, vitals, stop
         meaning = pipeline.sketch.meaning | dict(meaning)
         store = Store(pipeline.store, create=True)
 
-        def validate(checkpoint: Checkpoint) -> None:
-            require_same_meaning(store, checkpoint, meaning)
-            source.validate(checkpoint.positions)
+        def accept(checkpoint: Checkpoint) -> Checkpoint:
+            claim = claim_of(store, checkpoint, meaning, terms, daemon=not has_end)
+            source.validate({} if terms.replace else checkpoint.positions)
+            return claim
 
         def begin_here(store: Store, last: Checkpoint) -> Intake:
             sketch = resumed_sketch(store, last.states if last.edges else [], pipeline.sketch, plan.min_edges)
             return Ingest(source, sketch, last, skip_bad=pipeline.skip_bad)
 
         self._begin = partial(begin or begin_here, store)
-        self._writer = writer = CheckpointWriter(store, pipeline.retention, now)
-        self._intake = writer.take_over(validate, self._begin)
+        self._writer = writer = CheckpointWriter(
+            store, pipeline.retention, now, replacing=terms.replace, sweep_more=sweep_more
+        )
+        self._intake = writer.take_over(accept, self._begin)
         vitals.rollbacks, vitals.committed = writer.rollbacks, writer.last
-        log.info("reading on", store=store.url, checkpoint=writer.last.number, edges=writer.last.edges)
-        self._committer = Committer(writer, meaning, vitals, stop, _PATIENCE_OF_A_BATCH_JOB if has_end else math.inf)
+        log.info("reading on", store=store.url, checkpoint=writer.last.number, edges=writer.base.edges)
+        patience = _PATIENCE_OF_A_BATCH_JOB if has_end else math.inf
+        self._committer = Committer(writer, meaning, terms.field_names, vitals, stop, patience)
         every = pipeline.checkpoint_every
         self._schedule = Schedule(every, every if has_end else _FIRST_INTERVAL, time.monotonic())
         self._ownership_due = 0.0
@@ -119,7 +126,7 @@ class IngestLoop:
         except IntakeLost:
             raise
         except (HcdError, SourceError):
-            if getattr(self._intake, "whole_after_error", False):
+            if getattr(self._intake, "whole_after_error", False) and not self._writer.replacing:
                 self._save_before_stopping()
             raise
 
@@ -141,17 +148,21 @@ class IngestLoop:
         moment = time.monotonic()
         if intake.rejects_are_piling_up:
             committer.upload_rejects(intake.take_rejects())
-        elif moment >= self._schedule.due and self._checkpoint():
+        elif (moment >= self._schedule.due or self._writer.last_is_lost) and self._checkpoint():
             return
         elif moment >= self._ownership_due:
             self._ownership_due = moment + _OWNERSHIP_INTERVAL
-            committer.check_ownership()
+            committer.look_after_last()
             if intake.misreading:
                 log.warning("no good message yet", reason=intake.misreading)
 
-    def _checkpoint(self, *, even_if_idle: bool = False) -> bool:
-        started = time.monotonic()
-        if capture := self._intake.capture(even_if_idle=even_if_idle):
+    def _checkpoint(self) -> bool:
+        started, writer, finished = time.monotonic(), self._writer, self._intake.finished
+        if writer.replacing and not finished:
+            return False
+        # Even an empty input gets a checkpoint, so that it gets its empty tree.
+        needed = writer.last_is_lost or (finished and not writer.base.states)
+        if capture := self._intake.capture(even_if_idle=needed):
             self._committer.commit(capture, started)
             self._schedule.taken(started, time.monotonic() - started)
         return capture is not None
@@ -179,12 +190,18 @@ class IngestLoop:
         intake.halt()
         if intake.finished and intake.misreading:
             raise HcdError(intake.misreading)
-        # Even an empty input gets a checkpoint, so that it gets its empty tree.
-        self._checkpoint(even_if_idle=intake.finished and not self._writer.last.states)
+        if not self._checkpoint():
+            with contextlib.suppress(StoreUnavailable):  # there is no news to wait with
+                self._writer.look_after_last()
+            self._checkpoint()
         self._collect(wait=True)
         kept = "All that was read is committed" if intake.resumable else "The next run reads the rest again"
+        if self._writer.replacing:
+            kept = "Nothing was replaced"
         if not intake.finished and self._plan.exceeded(counts := intake.counts()):
             raise HcdError(f"{self._plan.advice(counts)}. {kept}")
+        if self._writer.replacing:
+            raise HcdError(f"stopped before the last file's end. {kept}")
         if not intake.resumable:
             raise HcdError(f"stopped where no checkpoint can be taken, such as inside a file. {kept}")
 
@@ -202,7 +219,7 @@ class IngestLoop:
             self._writer.forget_uploads()
             time.sleep(backoff(self._losses, 5))
             try:
-                self._intake = self._begin(self._writer.last)
+                self._intake = self._begin(self._writer.base)
                 return
             except IntakeLost as again:
                 loss = again

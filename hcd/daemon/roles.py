@@ -10,9 +10,10 @@ from typing import Any
 import structlog
 
 from consumers.source import Source
-from hcd.daemon.clock import Stop
+from hcd.daemon.clock import Stop, now
 from hcd.daemon.intake import Begin
 from hcd.daemon.memory import MemoryPlan
+from hcd.daemon.terms import Terms
 from hcd.daemon.tree_supervisor import TreeSupervisor
 from hcd.daemon.vitals import Vitals
 from hcd.settings import Pipeline, ServerSettings
@@ -29,6 +30,7 @@ class Feed:
     memory_bytes: int
     meaning: Mapping[str, Any] = field(default_factory=dict)  # the source's settings that a store must keep
     split: Callable[[int], Sequence[Callable[[], Source]]] | None = None  # into disjoint shares, for so many workers
+    terms: Terms = field(default_factory=Terms)
 
 
 def run_roles(
@@ -67,19 +69,37 @@ def run_roles(
 
             on_first_compile(lambda: log.warning("compiling the sketch for this machine, on the first run only"))
             with contextlib.closing(feed.open()) as source:
-                begin = _on_ray(feed, pipeline, plan, stop)
-                loop = IngestLoop(source, feed.meaning, pipeline, plan, vitals, stop, has_end=until_end, begin=begin)
+                loop = IngestLoop(
+                    source,
+                    feed.meaning,
+                    pipeline,
+                    plan,
+                    vitals,
+                    stop,
+                    has_end=until_end,
+                    begin=_on_ray(feed, pipeline, plan, stop),
+                    terms=feed.terms,
+                    # A builder elsewhere may have another retention.
+                    sweep_more=partial(_sweep_trees, pipeline) if trees else lambda: None,
+                )
                 if not until_end:
                     wake_builder()  # the last run may have stopped before its last tree
                 loop.run(wake_builder)
             del loop  # the builder can use the sketch's room
-            vitals.heartbeat = None
+            vitals.heartbeat = vitals.progress = None
         if until_end:
             if trees:
                 trees.finish(stop)
             return
         while not stop:
             time.sleep(0.05)
+
+
+def _sweep_trees(pipeline: Pipeline) -> None:
+    from hcd.store.trees import sweep_trees
+
+    store = Store(pipeline.store)
+    sweep_trees(store, store.trees.last_number(), pipeline.retention, now())
 
 
 def _on_ray(feed: Feed, pipeline: Pipeline, plan: MemoryPlan, stop: Stop) -> Begin | None:

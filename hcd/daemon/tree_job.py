@@ -12,6 +12,7 @@ from hcd.settings import Pipeline
 from hcd.sketch.sparsifier import Sparsifier
 from hcd.store.layout import Store
 from hcd.store.manifests import Checkpoint, TreeFacts, TreeVersion
+from hcd.store.objects import StoreFull
 from hcd.store.older_trees import current_settings
 from hcd.store.published import PublishedTree, read_tree
 from hcd.store.sketches import newest_sketch
@@ -34,6 +35,13 @@ class TreeJob:
 
     def catch_up(self) -> TreeVersion | None:
         """Publish a tree of the newest checkpoint, unless there is one. Checkpoints in between are skipped."""
+        try:
+            return self._catch_up()
+        except StoreFull:
+            self._sweep(self._store.trees.last_number())  # so that the next attempt may find room
+            raise
+
+    def _catch_up(self) -> TreeVersion | None:
         if self._first_look:
             point_to_latest(self._store)
         published = None
@@ -58,9 +66,11 @@ class TreeJob:
                 f"tree {last.number} of {self._store.url} is of checkpoint {last.facts.checkpoint}, but the newest is "
                 f"{checkpoint.number}. If checkpoints were restored from a backup, restore or remove trees/ too"
             )
+        if last.facts.origin != checkpoint.origin:
+            return last_number + 1
         # Only a starting builder acts on other settings or damage, or two could replace each other's trees for ever.
         unfit = self._first_look and (not self._has_my_settings(last) or self._read(last) is None)
-        return last_number + 1 if unfit or last.facts.origin != checkpoint.origin else None
+        return last_number + 1 if unfit else None
 
     def _has_my_settings(self, version: TreeVersion) -> bool:
         return current_settings(version.facts.settings) == self._settings
@@ -85,7 +95,9 @@ class TreeJob:
         previous = next((tree for tree in map(self._read, self._store.trees.readable()) if tree is not None), None)
         before = None if previous is None else previous.manifest
         checkpoint, sketch = newest_sketch(self._store)
-        staleness = _staleness(sketch, previous, before.facts) if before and previous else None
+        staleness = None
+        if before and previous and before.facts.checkpoint >= checkpoint.replaced:
+            staleness = _staleness(sketch, previous, before.facts)
         try:
             snapshot = sketch.snapshot()
         except SketchTooSmall as error:
@@ -116,11 +128,14 @@ class TreeJob:
             seconds=time.monotonic() - started,
         )
         version = publish(self._store, number, tables, facts, now())
+        self._sweep(number)
+        return version
+
+    def _sweep(self, last_number: int) -> None:
         try:
-            sweep_trees(self._store, number, self._pipeline.retention, now())
+            sweep_trees(self._store, last_number, self._pipeline.retention, now())
         except StoreError as error:
             self._warn(f"old trees were not removed: {error}")
-        return version
 
 
 def _provenance(checkpoint: Checkpoint) -> dict[str, Any]:

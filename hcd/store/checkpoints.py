@@ -3,20 +3,25 @@
 import contextlib
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, TypeVar
 
+import msgspec
 import structlog
 from msgspec.structs import replace
 
 from hcd.errors import Damaged, Fenced, StoreError
 from hcd.settings import Retention
-from hcd.store.layout import REJECTS, STATES, Store, new_writer
+from hcd.store.layout import LAST_CHECKPOINT, REJECTS, STATES, Hint, Store, new_writer
 from hcd.store.log import numbered
 from hcd.store.manifests import Checkpoint, RejectFile
+from hcd.store.objects import StoreFull
 from hcd.store.rejects import Rejected, add_rejects, unexpired
-from hcd.store.retention import sweep
+from hcd.store.retention import horizon, sweep
 
-Loaded = TypeVar("Loaded")
+Result = TypeVar("Result")
+
+_ACTIVE_TIMES = 30
 
 log = structlog.get_logger()
 
@@ -30,35 +35,58 @@ class CheckpointWriter:
     3. On any error, read the manifest back.
     4. Check that no later manifest exists.
     5. Tell the source, for those who watch its lag.
+
+    With `replacing`, the first commit starts from nothing, and until then the store holds what it did.
+    `sweep_more` removes other things that have expired, when the disk is full.
     """
 
     last: Checkpoint
 
-    def __init__(self, store: Store, retention: Retention, clock: Callable[[], datetime]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        retention: Retention,
+        clock: Callable[[], datetime],
+        *,
+        replacing: bool = False,
+        sweep_more: Callable[[], None] = lambda: None,
+    ) -> None:
         self.store, self._retention, self._clock = store, retention, clock
+        self.replacing, self._sweep_more = replacing, sweep_more
         self.writer = new_writer()
         self._rejects: list[RejectFile] = []
         self._reject_uploads = 0
         self.rollbacks = 0
+        self.last_is_lost = False
 
     @property
     def next_number(self) -> int:
         return self.last.number + 1
 
-    def take_over(self, validate: Callable[[Checkpoint], None], load: Callable[[Checkpoint], Loaded]) -> Loaded:
+    @property
+    def base(self) -> Checkpoint:
+        """What the next checkpoint adds to."""
+        return self._blank(self.last.number, replaced=self.next_number) if self.replacing else self.last
+
+    def _blank(self, number: int, replaced: int = 0) -> Checkpoint:
+        return Checkpoint(
+            number=number, writer=self.writer, created=self._clock(), origin=1, meaning={}, replaced=replaced
+        )
+
+    def take_over(self, accept: Callable[[Checkpoint], Checkpoint], load: Callable[[Checkpoint], Result]) -> Result:
         """Fence any other writer, and load the newest checkpoint that is whole.
 
-        `validate` runs before anything is written, so that a mistyped command cannot fence a healthy daemon.
+        `accept` gives what to repeat as this writer's claim. It may refuse, before anything is written, so that a
+        mistyped command cannot fence a healthy daemon.
         """
+        self.store.require_checkpoints_if_used()
         damaged: set[int] = set()
         while True:
             last_number, checkpoint = self._newest_whole(damaged)
-            validate(checkpoint)
-            self.store.objects.require_conditional_writes()
-            if not self._claim(checkpoint, last_number):
+            if not self.with_room(partial(self._claim, accept(checkpoint), last_number), last_number):
                 continue
             try:
-                loaded = load(self.last)
+                loaded = load(self.base)
             except Damaged as damage:
                 self.require_ownership()
                 self._go_back(damage)
@@ -79,7 +107,7 @@ class CheckpointWriter:
             raise StoreError(
                 f"every checkpoint in {self.store.url} is damaged. Restore it from a backup, or start a new store"
             )
-        return 0, Checkpoint(number=0, writer=self.writer, created=self._clock(), origin=1, meaning={})
+        return 0, self._blank(0)
 
     def _go_back(self, damage: Damaged) -> None:
         self.rollbacks += 1
@@ -91,11 +119,26 @@ class CheckpointWriter:
 
     def _claim(self, checkpoint: Checkpoint, last_number: int) -> bool:
         """Repeat `checkpoint` as the next manifest. False if the old writer committed first."""
-        self.last = replace(checkpoint, number=last_number + 1, writer=self.writer)
+        self.store.objects.require_conditional_writes()
         with contextlib.suppress(Fenced):
-            self.store.checkpoints.append(self.last)
+            self._append(replace(checkpoint, number=last_number + 1, writer=self.writer))
             return True
         return False
+
+    def _append(self, checkpoint: Checkpoint) -> None:
+        self.store.checkpoints.append(checkpoint)
+        self.last = checkpoint
+        with contextlib.suppress(StoreError):  # a hint may lag
+            self.store.objects.put(LAST_CHECKPOINT, msgspec.json.encode(Hint(checkpoint.number)))
+
+    def with_room(self, write: Callable[[], Result], last_number: int) -> Result:
+        """Sweeps follow commits, so without this a full disk would stay full under any retention."""
+        try:
+            return write()
+        except StoreFull:
+            self._sweep_more()
+            self._sweep_up_to(last_number)
+            return write()
 
     def upload_rejects(self, rejects: Sequence[Rejected]) -> None:
         """Step 1 for rejected messages. They count once the next checkpoint commits."""
@@ -105,25 +148,59 @@ class CheckpointWriter:
 
     def forget_uploads(self) -> None:
         """What was uploaded since the last commit will be read again."""
-        self._rejects = self.last.rejects
+        self._rejects = self.base.rejects
+
+    def forget_lost_rejects(self) -> None:
+        """Else each later checkpoint would name them, and count as damaged."""
+        stored = self.store.objects.list(REJECTS) if self._rejects else {}
+        if lost := [file for file in self._rejects if file.blob.path not in stored]:
+            self.require_ownership()
+            log.warning("files of rejected messages are gone", paths=[file.blob.path for file in lost])
+            self._rejects = [file for file in self._rejects if file not in lost]
 
     def draft(self, **fields: Any) -> Checkpoint:
         """The next manifest. Positions and settings that `fields` leaves out carry over."""
-        now = self._clock()
-        for carried in ("positions", "meaning"):
-            fields[carried] = getattr(self.last, carried) | fields.get(carried, {})
-        rejects = unexpired(self._rejects, now - timedelta(seconds=self._retention.keep_rejects_for))
-        number = self.next_number
-        return Checkpoint(number=number, origin=number, writer=self.writer, created=now, rejects=rejects, **fields)
+        now, base, number = self._clock(), self.base, self.next_number
+        for carried in ("positions", "meaning", "field_names"):
+            fields[carried] = getattr(base, carried) | fields.get(carried, {})
+        seconds = self._retention.keep_rejects_for
+        since = horizon([*base.active, base.created, *(file.created for file in self._rejects)], now, seconds)
+        rejects = unexpired(self._rejects, since)
+        active = [moment for moment in base.active if since <= moment <= now]
+        if not active or now - active[-1] > timedelta(seconds=seconds / _ACTIVE_TIMES):
+            active.append(now)
+        fields |= {"rejects": rejects, "active": active if rejects else []}
+        return Checkpoint(
+            number=number,
+            origin=number,
+            writer=self.writer,
+            created=now,
+            daemon=self.last.daemon,
+            replaced=base.replaced,
+            **fields,
+        )
 
     def commit(self, checkpoint: Checkpoint) -> None:
         """Steps 2 to 4. Safe to repeat."""
-        self.store.checkpoints.append(checkpoint)
-        self.last, self._rejects = checkpoint, checkpoint.rejects
+        self._append(checkpoint)
+        self._rejects, self.replacing, self.last_is_lost = checkpoint.rejects, False, False
 
     def require_ownership(self) -> None:
         self.store.checkpoints.require_last(self.last.number)
 
+    def look_after_last(self) -> None:
+        """Raise Fenced if it is no longer the last, and set `last_is_lost` if any of its objects is gone."""
+        paths = {self.store.checkpoints.path(self.last.number), *(blob.path for blob in self.base.blobs)}
+        for folder in {path.partition("/")[0] for path in paths}:
+            paths -= self.store.objects.list(folder).keys()
+        self.require_ownership()
+        if paths and not self.last_is_lost:
+            log.warning("the last checkpoint has lost objects: writing it again", first=min(paths), count=len(paths))
+        self.last_is_lost = bool(paths)
+
     def sweep(self) -> None:
-        since = self._clock() - timedelta(seconds=self._retention.keep_checkpoints_for)
-        sweep(self.store.checkpoints, (STATES, REJECTS), self.last.number, self._retention.keep_checkpoints, since)
+        self._sweep_up_to(self.last.number)
+
+    def _sweep_up_to(self, number: int) -> None:
+        count, seconds = self._retention.keep_checkpoints, self._retention.keep_checkpoints_for
+        sweep(self.store.checkpoints, (STATES, REJECTS), number, count, seconds, self._clock())

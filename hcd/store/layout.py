@@ -5,8 +5,10 @@ import uuid
 from collections.abc import Callable
 from typing import TypeVar
 
-from hcd.errors import Missing, StoreError
-from hcd.store.log import Log, M
+import msgspec
+
+from hcd.errors import Damaged, Missing, StoreError
+from hcd.store.log import Log, M, number_of
 from hcd.store.manifests import Checkpoint, TreeVersion
 from hcd.store.objects import Objects
 
@@ -16,16 +18,43 @@ REJECTS = "rejects"
 TREES = "trees"
 TABLES = "tables"
 LATEST = "latest.json"
+LAST_CHECKPOINT = "last-checkpoint.json"
 
 Result = TypeVar("Result")
+
+
+class Hint(msgspec.Struct, omit_defaults=True):
+    """Written after a commit, so it may lag but never leads."""
+
+    checkpoint: int = 0
+    version: int = 0
 
 
 class Store:
     def __init__(self, url: str | os.PathLike[str], *, create: bool = False) -> None:
         self.objects = Objects(url, create=create)
         self.url = self.objects.url
-        self.checkpoints = Log(self.objects, CHECKPOINTS, Checkpoint)
-        self.trees = Log(self.objects, TREES, TreeVersion)
+        self.checkpoints = Log(self.objects, CHECKPOINTS, Checkpoint, self._checkpoint_reached)
+        self.trees = Log(self.objects, TREES, TreeVersion, lambda: self._hint(LATEST).version)
+
+    def _hint(self, path: str) -> Hint:
+        try:
+            return msgspec.json.decode(self.objects.get(path), type=Hint)
+        except (Missing, msgspec.DecodeError, UnicodeDecodeError):
+            return Hint()
+
+    def _checkpoint_reached(self) -> int:
+        return self._hint(LAST_CHECKPOINT).checkpoint or self._hint(LATEST).checkpoint
+
+    def require_checkpoints_if_used(self) -> None:
+        """A writer's first object is a checkpoint's manifest, and retention never removes the last."""
+        if self.checkpoints.last_number():
+            return
+        used = [folder for folder in (STATES, REJECTS, TREES, TABLES) if any(map(number_of, self.objects.list(folder)))]
+        if used and not self.checkpoints.last_number():  # a first writer may have begun meanwhile
+            raise Damaged(
+                f"{self.url} has {used[0]}/ but has lost {CHECKPOINTS}/. Restore it from a backup, or start a new store"
+            )
 
     def read_newest(self, log: Log[M], read: Callable[[M], Result]) -> Result:
         """Read what the newest manifest names, starting again if retention overtakes the reader."""

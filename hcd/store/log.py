@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Generic, TypeVar
 
@@ -37,8 +37,10 @@ def number_of(path: str) -> int | None:
 
 
 class Log(Generic[M]):
-    def __init__(self, objects: Objects, folder: str, kind: type[M]) -> None:
-        self.objects, self.folder, self._kind = objects, folder, kind
+    """`reached` gives a number that is known to have been committed, by which a lost manifest is noticed."""
+
+    def __init__(self, objects: Objects, folder: str, kind: type[M], reached: Callable[[], int]) -> None:
+        self.objects, self.folder, self._kind, self._reached = objects, folder, kind, reached
         self._parsed: dict[int, tuple[datetime, M]] = {}
 
     def path(self, number: int) -> str:
@@ -70,7 +72,11 @@ class Log(Generic[M]):
 
     def entries(self) -> Iterator[tuple[int, M | Damaged]]:
         """Each manifest or what is wrong with it, newest first."""
-        for number, written in self.listing().items():
+        reached = self._reached()  # before the listing, which must then show that number or a later one
+        listing = self.listing()
+        if reached > next(iter(listing), 0):
+            yield reached, Damaged(f"{self.path(reached)} in {self.objects.url} was committed, and is missing")
+        for number, written in listing.items():
             try:
                 entry = self._parsed.get(number) or (written, self.read(number))
             except Missing:

@@ -50,6 +50,10 @@ class Checkpoint(Manifest, frozen=True, kw_only=True):
     ignored: int = 0
     bad_streak: int = 0  # bad messages since the last good one, so that restarts cannot wear a streak down
     seconds: float = 0.0
+    field_names: dict[str, Any] = {}  # the options that named a topic's fields, when it last gave an edge
+    daemon: bool = False  # whether its writer means to go on for ever
+    replaced: int = 0  # the checkpoint that last replaced the whole graph
+    active: list[datetime] = []  # some times of earlier checkpoints, by which rejected messages age
 
     @property
     def content(self) -> int:

@@ -1,13 +1,15 @@
 """One narrow interface to a folder, S3, GCS or Azure."""
 
 import contextlib
+import errno
 import hashlib
 import os
 import re
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -15,10 +17,22 @@ import obstore.store
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 
 from hcd.errors import Damaged, InputError, Missing, StoreError, StoreUnavailable
+from hcd.store.folders import make_folder, write_durably
 
 Bytes = bytes | memoryview
+Result = TypeVar("Result")
 
 _PROBE = "conditional-write-probe"
+_WAITS_AFTER_CONFLICTS = (0.05, 0.2, 0.8)
+_VARIABLES = {"s3": "AWS_", "gs": "GOOGLE_", "az": "AZURE_"}
+
+
+class StoreFull(StoreError):
+    """The disk has no room. Removing what retention no longer keeps may make some."""
+
+
+class _Conflict(StoreUnavailable):
+    """The object exists, if the request was to create it. Any other request met a concurrent one: S3's 409."""
 
 
 class Blob(msgspec.Struct, frozen=True):
@@ -39,10 +53,10 @@ class Objects:
             raise StoreError(f"there is no store at {self.url}: no such folder")
         with self._translated("open"):
             if self.folder:
-                if not self.folder.is_dir():
-                    _make_folder(self.folder)
+                make_folder(self.folder)
                 self._store: obstore.store.ObjectStore = obstore.store.LocalStore(self.folder)
             else:
+                _check_environment(_VARIABLES[urlsplit(self.url).scheme])
                 # Few retries here, so that the daemon soon learns of an outage and can report it.
                 # No client_options: passing any would switch off those in the environment, such as AWS_ALLOW_HTTP.
                 self._store = obstore.store.from_url(
@@ -50,22 +64,22 @@ class Objects:
                 )
 
     def get(self, path: str) -> memoryview:
-        with self._translated(f"read {path} from"):
-            return memoryview(self._store.get(path).bytes())
+        return self._request(f"read {path} from", lambda: memoryview(self._store.get(path).bytes()))
 
     def list(self, folder: str) -> dict[str, datetime]:
         """When each object of a folder was written, by path."""
-        with self._translated(f"list {folder}/ in"):
-            return {entry["path"]: entry["last_modified"] for entry in self._store.list(folder).collect()}
+        entries = self._request(f"list {folder}/ in", lambda: self._store.list(folder).collect())
+        return {entry["path"]: entry["last_modified"] for entry in entries}
 
     def put(self, path: str, data: Bytes) -> None:
-        self._write(path, data, replace=True)
+        self._request(f"write {path} to", lambda: self._write(path, data, replace=True))
 
     def create(self, path: str, data: Bytes, attempts: int = 3) -> bool:
         """Write only if absent, and return whether it was. A repeated request can lose to its own first attempt."""
         try:
-            self._write(path, data, replace=False)
-        except FileExistsError:
+            with self._translated(f"write {path} to"):
+                self._write(path, data, replace=False)
+        except _Conflict:
             return False
         except StoreUnavailable:
             # obstore never repeats a conditional put, not even one sent on a connection that had just been closed.
@@ -110,24 +124,37 @@ class Objects:
             )
 
     def _write(self, path: str, data: Bytes, *, replace: bool) -> None:
-        with self._translated(f"write {path} to"):
-            if self.folder:
-                _write_durably(self.folder / path, data, replace=replace)
-            else:
-                # One request an object: an aborted multipart upload would leave parts that no listing shows.
-                self._store.put(path, data, mode="overwrite" if replace else "create", use_multipart=False)
+        if self.folder:
+            write_durably(self.folder, path, data, replace=replace)
+        else:
+            # One request an object: an aborted multipart upload would leave parts that no listing shows.
+            self._store.put(path, data, mode="overwrite" if replace else "create", use_multipart=False)
+
+    def _request(self, action: str, send: Callable[[], Result]) -> Result:
+        for wait in () if self.folder else _WAITS_AFTER_CONFLICTS:
+            with contextlib.suppress(_Conflict), self._translated(action):
+                return send()
+            time.sleep(wait)
+        with self._translated(action):
+            return send()
 
     @contextlib.contextmanager
     def _translated(self, action: str) -> Iterator[None]:
         try:
             yield
-        except (AlreadyExistsError, PreconditionError):
-            raise FileExistsError from None
         except (BaseError, OSError) as error:
-            if isinstance(error, FileExistsError) and action != "open":
-                raise
-            kind = Missing if isinstance(error, FileNotFoundError) else StoreError if self.folder else StoreUnavailable
-            raise kind(f"cannot {action} {self.url}: {_cause(error)}") from None
+            raise self._kind_of(error)(f"cannot {action} {self.url}: {_cause(error)}") from None
+
+    def _kind_of(self, error: Exception) -> type[StoreError]:
+        if isinstance(error, AlreadyExistsError | PreconditionError):
+            return _Conflict
+        if isinstance(error, FileExistsError) and error.filename2:  # from a link, not a file in a folder's place
+            return _Conflict
+        if isinstance(error, FileNotFoundError):
+            return Missing
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return StoreFull
+        return StoreError if self.folder else StoreUnavailable
 
 
 def _folder_of(url: str) -> Path | None:
@@ -143,40 +170,23 @@ def _folder_of(url: str) -> Path | None:
     return Path(unquote(parts.netloc + parts.path)).absolute() if parts.scheme == "file" else None
 
 
+def _check_environment(prefix: str) -> None:
+    for name, value in os.environ.items():
+        if name.startswith(prefix) and "ENDPOINT" in name and "@" in value:
+            raise InputError(f"{name} must hold no user or password: give the store's keys in variables of their own")
+    if prefix == "AWS_" and os.environ.get("AWS_PROFILE") and not os.environ.get("AWS_ACCESS_KEY_ID"):
+        raise InputError(
+            "AWS_PROFILE is not supported. Put the profile's keys in the environment, with "
+            '`eval "$(aws configure export-credentials --format env)"`, or unset it to use the role of this machine'
+        )
+
+
 def _cause(error: Exception) -> str:
-    """The error's first line, less a signed query or a server's echo of the request: both can hold secrets."""
+    """The error's first line, less what can hold secrets: a URL's user and query, and an echo of the request."""
     text = getattr(error, "strerror", None) or str(error)
     code = re.search(r"<Code>(\w+)</Code>", text)
-    summary = re.sub(r"\?\S+", "", text.partition("\n")[0].partition("<")[0]).strip()
+    line = re.sub(r"(?<=://)\S*@", "", text.partition("\n")[0])
+    summary = re.sub(r"\?\S+", "", line.partition("<")[0]).strip()
     if "http://" in summary and "builder error" in summary:
         return "its endpoint is plain HTTP. To allow that, set AWS_ALLOW_HTTP=true"
     return f"{summary} {code[1]}" if code else summary
-
-
-def _write_durably(target: Path, data: Bytes, *, replace: bool) -> None:
-    # obstore's local store never syncs, so a power cut could leave a committed manifest empty.
-    if not target.parent.is_dir():
-        _make_folder(target.parent)
-    partial = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        (os.replace if replace else os.link)(partial, target)
-    finally:
-        partial.unlink(missing_ok=True)
-    _sync(target.parent)
-
-
-def _make_folder(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    _sync(folder.parent)
-
-
-def _sync(folder: Path) -> None:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)

@@ -1,11 +1,25 @@
 """Removing old manifests, and the objects that none names."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from itertools import pairwise
 
 from hcd.errors import Damaged
 from hcd.store.log import Log, M, number_of
 from hcd.store.manifests import Manifest
+
+
+def horizon(active: Iterable[datetime], now: datetime, seconds: float) -> datetime:
+    """The moment `seconds` ago, not counting the longest gap between the times at which the store was written.
+
+    That gap may be a jump of the clock, which must not expire everything before it.
+    """
+    longest = 0.0
+    for later, earlier in pairwise([now, *sorted((moment for moment in active if moment < now), reverse=True)]):
+        if (now - later).total_seconds() >= seconds + longest:
+            break
+        longest = max(longest, (later - earlier).total_seconds())
+    return now - timedelta(seconds=min(seconds + longest, now.timestamp()))
 
 
 def retained(manifests: Sequence[Manifest], count: int, since: datetime) -> set[int]:
@@ -21,7 +35,7 @@ def retained(manifests: Sequence[Manifest], count: int, since: datetime) -> set[
     return {manifest.number for manifest in (*distinct[:count], *by_hour.values())}
 
 
-def sweep(log: Log[M], folders: Sequence[str], own: int, count: int, since: datetime) -> None:
+def sweep(log: Log[M], folders: Sequence[str], own: int, count: int, seconds: float, now: datetime) -> None:
     """Tidy up after committing manifest `own`. A writer that is no longer the last deletes nothing.
 
     An object is named for the manifest it was written for. Up to `own` those numbers are taken, so an
@@ -31,7 +45,7 @@ def sweep(log: Log[M], folders: Sequence[str], own: int, count: int, since: date
     if max(entries, default=None) != own or isinstance(entries[own], Damaged):
         return
     whole = [entry for entry in entries.values() if not isinstance(entry, Damaged)]
-    kept = retained(whole, count, since)
+    kept = retained(whole, count, horizon((manifest.created for manifest in whole), now, seconds))
     named = {blob.path for manifest in whole if manifest.number in kept for blob in manifest.blobs}
     named.update(log.path(number) for number in kept)
     # Manifests go first, so that none is left naming an object that is gone.

@@ -1,7 +1,7 @@
 """Publishing trees, in order and with fencing."""
 
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import msgspec
 import pyarrow as pa
@@ -39,9 +39,12 @@ def _parquet(table: pa.Table, about: bytes) -> memoryview:
 
 
 def point_to_latest(store: Store) -> None:
-    """Rewrite the hint until it is still the newest afterwards: a stalled writer may have put back an old one."""
+    """Rewrite the hint until it is still the newest afterwards: a stalled writer may have put back an old one.
+
+    While the newest manifest is lost the hint stays, since it alone shows that the version was used.
+    """
     written = None
-    while (newest := next(store.trees.readable(), None)) != written and newest:
+    while isinstance(newest := next(store.trees.entries(), (0, None))[1], TreeVersion) and newest != written:
         hint = {
             "format": FORMAT,
             "version": newest.number,
@@ -54,4 +57,4 @@ def point_to_latest(store: Store) -> None:
 
 
 def sweep_trees(store: Store, own: int, retention: Retention, now: datetime) -> None:
-    sweep(store.trees, (TABLES,), own, retention.keep_trees, now - timedelta(seconds=retention.keep_trees_for))
+    sweep(store.trees, (TABLES,), own, retention.keep_trees, retention.keep_trees_for, now)

@@ -10,6 +10,7 @@ from hcd.store.objects import Blob
 
 def verify(store: Store) -> Iterator[tuple[str, list[str]]]:
     """The path of each manifest, with what is wrong with it or with the objects it names."""
+    store.require_checkpoints_if_used()
     yield from _verify(store.checkpoints)
     yield from _verify(store.trees)
 

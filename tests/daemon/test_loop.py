@@ -130,8 +130,7 @@ def test_a_damaged_checkpoint_is_reported_and_the_one_before_is_used(tmp_path, v
     with capture_logs() as logs:
         loop = new_loop(tmp_path, source, vitals)
     assert source.offset == 50
-    noticeable = (victim, harm) != ("checkpoints/*.json", "missing")
-    assert vitals.rollbacks == sum("DAMAGED" in line["event"] for line in logs) == noticeable
+    assert vitals.rollbacks == sum("DAMAGED" in line["event"] for line in logs) == 1
     loop.run(lambda: None)
     assert_holds_exactly(tmp_path, GOOD)
 

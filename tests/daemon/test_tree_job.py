@@ -4,6 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hcd
+from hcd.daemon import tree_job
 from hcd.daemon.clock import now
 from hcd.daemon.tree_job import TreeJob
 from hcd.errors import Fenced, StoreError
@@ -111,3 +112,12 @@ def test_a_tree_of_a_sampled_sketch_says_so_with_the_measured_error(tmp_path):
     facts = job(tmp_path).catch_up().facts
     assert not facts.exact
     assert 0 < facts.cut_error < 1
+
+
+def test_a_starting_builder_reads_the_tree_before_once(tmp_path, monkeypatch):
+    ingest(tmp_path, RECORDS[:100])
+    job(tmp_path).catch_up()
+    ingest(tmp_path, RECORDS)
+    reads, read = [], tree_job.read_tree
+    monkeypatch.setattr(tree_job, "read_tree", lambda *arguments: reads.append(1) or read(*arguments))
+    assert (job(tmp_path).catch_up().number, reads) == (2, [1])

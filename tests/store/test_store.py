@@ -1,4 +1,5 @@
 import json
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -7,14 +8,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from hcd.errors import Fenced, InputError, StoreError
+from hcd.errors import Fenced, InputError, StoreError, StoreUnavailable
 from hcd.settings import Retention
 from hcd.store import states
 from hcd.store.layout import Store
 from hcd.store.manifests import Checkpoint
 from hcd.store.objects import Objects
 from hcd.store.rejects import Rejected, add_rejects, read_rejects, unexpired
-from hcd.store.retention import retained
+from hcd.store.retention import horizon, retained
 from hcd.store.states import read_state, write_state
 from hcd.store.verify import verify
 from tests.support.s3 import SECRET, point_clients_at
@@ -70,7 +71,8 @@ def test_retention_keeps_a_count_of_states_and_one_an_hour():
 
 
 def test_a_sweep_takes_orphans_but_not_what_may_yet_commit_or_is_not_ours(store_url):
-    objects = Objects(store_url, create=True)
+    ingest(store_url, RECORDS[:50])
+    objects = Objects(store_url)
     orphan, pending, foreign = "states/000000000002-dead-0.bin", "states/000000000999-next-0.bin", "states/notes.txt"
     for path in (orphan, pending, foreign):
         objects.put(path, b"x")
@@ -131,13 +133,16 @@ def test_a_bad_url_is_refused_without_repeating_it(url):
 
 @pytest.fixture
 def fake_s3(monkeypatch):
-    """A server that gives every request the same answer."""
+    """A server that gives every request the same answer, after any codes in `first`."""
 
     class Handler(BaseHTTPRequestHandler):
+        first = ()
+
         def do_GET(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            self.send_response(self.code)
+            self.send_response(self.first.pop(0) if self.first else self.code)
             self.send_header("ETag", '"1"')
+            self.send_header("Last-Modified", "Fri, 01 May 2026 12:00:00 GMT")
             self.send_header("Content-Length", str(len(self.body)))
             self.end_headers()
             self.wfile.write(self.body)
@@ -162,3 +167,59 @@ def test_a_servers_echo_of_a_secret_is_not_repeated(fake_s3):
     with pytest.raises(StoreError, match="InvalidToken") as refusal:
         ingest("s3://bucket/prefix", RECORDS)
     assert SECRET not in str(refusal.value)
+
+
+def test_a_conflict_on_a_plain_request_is_tried_again(fake_s3):
+    fake_s3.code, fake_s3.body, objects = 200, b"held", Objects("s3://bucket/prefix")
+    fake_s3.first = [409, 409, 200, 409]
+    objects.put("a", b"held")
+    assert (objects.get("a"), fake_s3.first) == (b"held", [])
+    fake_s3.code = 409
+    assert not objects.create("a", b"other")
+    with pytest.raises(StoreUnavailable, match=r"cannot write a to.*409"):
+        objects.put("a", b"held")
+
+
+@pytest.mark.parametrize("password", ["hunter2", "hunter2/?#", "a hunter2"])
+def test_a_password_in_the_endpoint_is_refused_unseen(fake_s3, monkeypatch, password):
+    fake_s3.code, fake_s3.body = 403, b""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", os.environ["AWS_ENDPOINT_URL"].replace("://", f"://ann:{password}@"))
+    with pytest.raises(InputError, match="AWS_ENDPOINT_URL") as refusal:
+        Store("s3://bucket/prefix")
+    assert "hunter" not in str(refusal.value)
+
+
+def test_a_profile_is_refused_unless_keys_take_its_place(fake_s3, monkeypatch):
+    monkeypatch.setenv("AWS_PROFILE", "staging")
+    Store("s3://bucket/prefix")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    with pytest.raises(InputError, match="AWS_PROFILE is not supported"):
+        Store("s3://bucket/prefix")  # which sends no request
+
+
+@pytest.mark.parametrize("made_before", [False, True])
+def test_a_new_folder_is_private_until_it_is_shared(tmp_path, made_before, request):
+    umask = os.umask(0o022)
+    request.addfinalizer(lambda: os.umask(umask))
+    folder = tmp_path / "store"
+    if made_before:
+        folder.mkdir()
+    ingest(folder, RECORDS[:100])
+    assert {path.stat().st_mode & 0o777 for path in folder.rglob("*")} == {0o700, 0o600}
+    for path in folder.rglob("*"):
+        path.chmod(0o750 if path.is_dir() else 0o640)
+    ingest(folder, RECORDS)
+    Objects(folder).put("trees/new", b"")
+    assert {path.stat().st_mode & 0o777 for path in folder.rglob("*")} == {0o750, 0o640}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_one_jump_of_the_clock_expires_nothing_and_steady_time_does(seed):
+    rng, hour = np.random.default_rng(seed), timedelta(hours=1)
+    times, keep = [NOON + number * hour for number in range(300)], int(rng.integers(2, 100))
+    at, jump = int(rng.integers(1, 300)), timedelta(days=int(rng.integers(1, 4000)))
+    jumped = times[:at] + [moment + jump for moment in times[at:]]
+    for history in (times, jumped):
+        since = horizon(history, history[-1], keep * 3600)
+        assert keep + 1 <= sum(moment >= since for moment in history) <= keep + 3
+        assert horizon(history, history[-1], 0) == history[-1]

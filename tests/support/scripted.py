@@ -6,6 +6,7 @@ from consumers.source import EdgeBatch, Progress, Reject
 from hcd.daemon.clock import Stop
 from hcd.daemon.loop import IngestLoop
 from hcd.daemon.memory import MemoryPlan
+from hcd.daemon.terms import Terms
 from hcd.daemon.vitals import Vitals
 from hcd.settings import Pipeline
 from hcd.store.layout import Store
@@ -68,10 +69,11 @@ def random_records(seed, count, vertices=40, bad_share=0.05):
     ]
 
 
-def new_loop(url, source, vitals=None, stop=None, meaning=None, **settings):
+def new_loop(url, source, vitals=None, stop=None, meaning=None, terms=None, has_end=True, **settings):
     pipeline = Pipeline(str(url), **{"checkpoint_every": 1e9} | settings)
     plan, stop = MemoryPlan(pipeline.sketch, 0), Stop() if stop is None else stop
-    return IngestLoop(source, meaning or {}, pipeline, plan, vitals or Vitals(), stop, has_end=True)
+    vitals, terms = vitals or Vitals(), terms or Terms()
+    return IngestLoop(source, meaning or {}, pipeline, plan, vitals, stop, has_end=has_end, terms=terms)
 
 
 def ingest(url, records, **settings):
