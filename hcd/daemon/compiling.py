@@ -30,8 +30,15 @@ def warm_tree_builder() -> None:
     from hcd.tree.cluster import cluster
     from hcd.tree.tables import to_tables
 
-    ring = np.roll(np.eye(100), 1, axis=0)
-    to_tables(cluster(ring + ring.T))
+    to_tables(cluster(_every_sort_of_group()))
+
+
+def _every_sort_of_group() -> np.ndarray:
+    """A crowd, a row of cliques and a hub, so that the search for communities takes each of its steps."""
+    matrix = np.kron(np.eye(40), np.ones((5, 5))) + np.eye(200, k=1)
+    matrix[:100, :100] = np.random.default_rng(0).random((100, 100)) < 0.05
+    matrix[0, ::2] = 1
+    return matrix
 
 
 def compile_all() -> None:
@@ -89,6 +96,7 @@ def _warm_later_trees(sketch: Any) -> None:
     from hcd.tree.tables import to_tables
 
     tree = cluster(sketch)
+    tree.communities(max_size=10)
     to_tables(tree)
     to_tables(cluster(sketch, effort="strong", previous=tree))
     EdgeScorer(tree).add(*sketch.recent())

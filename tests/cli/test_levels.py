@@ -15,8 +15,9 @@ from hcd.cli.main import app
 from hcd.errors import InputError
 from hcd.query import tight
 from hcd.query.answers import to_json
+from tests.support.command import output
 from tests.support.nested import publish_firms
-from tests.support.published import publish_cliques, served
+from tests.support.published import clique_edges, served
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +88,6 @@ def test_many_vertices_take_a_level(store, client):
         ("communities?level=-1", 400, "one of 0, 1, 2"),
         ("members?core=1", 404, "has no core 1"),
         ("tightest?kind=z", 400, "'a', 'b', 'c'"),
-        ("dendrogram?max_size=0", 400, "max_size"),
     ],
 )
 def test_a_refusal_says_why(client, url, status, words):
@@ -122,8 +122,11 @@ def test_exports_take_a_level_or_carry_them_all(store, client):
 
 
 def test_capped_groups_are_exported(tmp_path):
-    tree = publish_cliques(tmp_path, range(12), range(20, 23))
-    rows = csv.DictReader(io.StringIO(run(tmp_path, "export --format membership --max-size 5").stdout))
+    edges = pa.table(list(clique_edges([range(12), range(20, 23)])), names=["source", "target", "weight"])
+    pq.write_table(edges, tmp_path / "edges.parquet")
+    output("build", tmp_path / "edges.parquet", "--store", store := tmp_path / "store")
+    tree = hcd.load(store)
+    rows = csv.DictReader(io.StringIO(run(store, "export --format membership --max-size 5").stdout))
     exported = {int(row["id"]): int(row["community"]) for row in rows}
     assert exported == dict(zip(tree.ids, tree.communities(max_size=5), strict=True))
     assert (max(collections.Counter(exported.values()).values()) <= 5, exported[20]) == (True, exported[22])

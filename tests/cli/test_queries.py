@@ -97,7 +97,7 @@ def test_the_picture_keeps_ids_as_text_and_is_what_a_notebook_shows(store):
 def test_the_read_side_needs_no_compiler(store):
     program = (
         "import sys, hcd, hcd.serve.server; t = hcd.load(sys.argv[1]); t.prepare(); "
-        "t.communities(max_size=3), t.hubs(), t.list_levels(); "
+        "t.hubs(), t.list_levels(); "
         "t.tightest(), t.subtree(), t.diff(hcd.load(sys.argv[1], 1)), t._repr_svg_(); sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program, store]).returncode == 0

@@ -24,7 +24,7 @@ road, groups = source + rng.integers(1, 4, len(source)), source // 100 * 100 + r
 for target in (road, groups):
     sketch = hcd.Sparsifier(edges_per_vertex=8, min_edges=0)
     sketch.update(source, target, rng.random(len(source)))
-    hcd.cluster(sketch, previous=hcd.cluster(sketch)).communities()
+    hcd.cluster(sketch, previous=hcd.cluster(sketch), resolution=2).communities(max_size=20)
 print(sorted(name for name, _ in signatures() - warmed))
 """
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 
 def adjacency(source, target, n, weight=None):
@@ -56,6 +57,13 @@ def accounts(n, rings=20, seed=0, degree=6, attachment=0.5):
     name = random.permutation(n)
     source, target = name[np.concatenate(edges, axis=1)]
     return adjacency(source, target, n), [name[ring] for ring in members]
+
+
+def are_connected(matrix, labels):
+    edges = sparse.coo_array(matrix)
+    within = labels[edges.row] == labels[edges.col]
+    kept = sparse.coo_array((edges.data[within], (edges.row[within], edges.col[within])), edges.shape)
+    return connected_components(kept)[0] == labels.max() + 1
 
 
 def overlaps(found, true):

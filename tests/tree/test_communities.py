@@ -8,19 +8,21 @@ from scipy.sparse.csgraph import connected_components
 import hcd
 from hcd.errors import InputError
 from hcd.tree.tables import from_tables, to_tables
-from tests.support.planted import accounts, adjacency, adjusted_rand, block_edges, blocks, overlaps, rings_on_top
+from tests.support.planted import (
+    accounts,
+    adjacency,
+    adjusted_rand,
+    are_connected,
+    block_edges,
+    blocks,
+    overlaps,
+    rings_on_top,
+)
 from tests.support.shapes import random_tree, shaped
 
 
 def tree_of(matrix, **options):
     return hcd.cluster(matrix, effort="fast", **options)
-
-
-def are_connected(matrix, labels):
-    edges = sparse.coo_array(matrix)
-    within = labels[edges.row] == labels[edges.col]
-    kept = sparse.coo_array((edges.data[within], (edges.row[within], edges.col[within])), edges.shape)
-    return connected_components(kept)[0] == labels.max() + 1
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -132,10 +134,10 @@ def test_the_tables_hold_each_groups_figures():
     communities, cores = tree.community_table.to_pylist(), tree.core_table.to_pylist()
     groups = [np.flatnonzero(tree.communities() == row["community"]) for row in communities]
     assert [row["size"] for row in communities] == [300, 40, 12]
-    assert [row["community"] for row in cores] == [2, 1, 0]
+    assert (cores[0]["community"], cores[0]["size"]) == (2, 12)
     for row, members in zip(communities + cores, groups + [row["members"] for row in cores], strict=True):
         volume, inside = dense[members].sum(), dense[np.ix_(members, members)].sum() / 2
-        assert (tree.communities()[members] == row["community"]).all()
+        assert tree.communities()[row["heaviest"]] == row["community"]
         assert row["size"] == len(members)
         assert (row["inside"], row["leaving"]) == pytest.approx((inside, volume - 2 * inside))
         assert row["conductance"] == pytest.approx(row["leaving"] / min(volume, dense.sum() - volume))

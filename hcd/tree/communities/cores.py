@@ -1,11 +1,13 @@
-"""Cores: small sets that are tighter than any community around them, such as a ring without its hangers-on."""
+"""Cores: small tight sets, whatever the communities around them, such as a ring without its hangers-on."""
 
 import numpy as np
 
 from hcd.kernels.jit import borrowing
-from hcd.tree.communities.labels import apart, compact, group_count, or_alone
+from hcd.tree.communities.evidence import worth
+from hcd.tree.communities.labels import apart, compact, group_count, or_alone, parents_of, plurality
 from hcd.tree.communities.leiden import moved
-from hcd.tree.communities.network import Links, Network, connected_parts, gather, inner_volumes, new_links
+from hcd.tree.communities.network import Links, Network, connected_parts, contract, gather, inner_volumes, new_links
+from hcd.tree.communities.split import Scope
 
 SMALLEST_CORE, _LARGEST_CORE = 3, 1000
 # The least share of linked pairs that the constant Potts model asks for. A ring of 30 with two edges a member has it,
@@ -15,6 +17,8 @@ _DENSITY = 0.05
 _SWEEPS = 3
 # The mean degree of a tree. Counting only the edges beyond those sheds the trees that hang from a sparse ring.
 _TREE_DEGREE = 2.0
+# Two cores that share this much of the larger are the same finding.
+_ALIKE = 0.75
 _INNER, _VOLUME, _SIZE = range(3)
 
 
@@ -29,8 +33,30 @@ def core_labellings(network: Network, degree: np.ndarray, finest: np.ndarray) ->
     The finest communities hold those that are sparse but closed, such as accounts that share cards. The constant
     Potts model (Traag, Van Dooren and Nesterov, 2011) holds those that are dense but open, such as hijacked accounts.
     """
+    # One round of joining puts the halves of a ring together. Leiden's further rounds take as long, and find no more.
     dense = compact(moved(network, np.full(len(degree), _DENSITY**0.5), apart(len(degree))))
+    size = np.bincount(dense)
+    dense = compact(moved(contract(network, dense), size * _DENSITY**0.5, apart(len(size))))[dense]
     return [_tightened(network, degree, finest, _TREE_DEGREE), _tightened(network, degree, dense, 0.0)]
+
+
+def listed_cores(scope: Scope, labellings: list[np.ndarray]) -> list[np.ndarray]:
+    """For each of the two labellings, which groups are cores: those of a core's size that are not there by chance.
+
+    Of two that are nearly the same set, only the tighter is.
+    """
+    listed, scores, sizes = [], [], [np.bincount(labels) for labels in labellings]
+    for labels, size in zip(labellings, sizes, strict=True):
+        inner, volume = inner_volumes(scope.network, labels), np.bincount(labels, scope.degree)
+        nats = worth(size, volume, np.maximum(volume - inner, 0), parents_of(labels, scope.whole), scope.wholes)
+        listed.append(is_core_sized(size) & (nats > 0))
+        scores.append(tightness(inner, volume, size) * listed[-1])
+    first, second = labellings
+    twin = plurality(first, second)
+    is_alike = np.bincount(first, second == twin[first]) >= _ALIKE * np.maximum(sizes[0], sizes[1][twin])
+    listed[0] &= ~is_alike | (scores[0] >= scores[1][twin])
+    listed[1][twin[is_alike & listed[0]]] = False
+    return listed
 
 
 def is_core_sized(size: np.ndarray) -> np.ndarray:

@@ -14,11 +14,11 @@ from hcd.kernels.jit import inlined, kernel
 
 # In a component of a few vertices even two cliques barely repay their lists, so lists are half price at this size.
 _SMALL_COMPONENT = 14
-# A group that less than half an edge ties to the rest, as a household through a hub, is as good as a component. Most
-# such groups are trees, and a tree never repays its list.
-_LOOSE = 0.5
-# What the tree before had is this much cheaper to keep, so that a close call does not flip with each version.
-INCUMBENCY = 1.25
+# A group that less than a quarter of an edge ties to the rest, as a household through a hub, is as good as a
+# component. Most such groups are trees, and a tree never repays its list.
+_LOOSE = 0.25
+# So is a clique: this full, and with this share of its volume inside. The model lets edges repeat, and underrates it.
+_FULL, _CLOSED = 0.9, 0.75
 
 
 class Wholes(NamedTuple):
@@ -29,10 +29,10 @@ class Wholes(NamedTuple):
     price: np.ndarray  # of a nat of listing
 
 
-def list_price(component: np.ndarray, resolution: float) -> np.ndarray:
+def list_price(component: np.ndarray) -> np.ndarray:
     """By node."""
     size = np.bincount(component)[component]
-    return size / (size + _SMALL_COMPONENT) / resolution
+    return size / (size + _SMALL_COMPONENT)
 
 
 def observations_per_weight(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
@@ -58,8 +58,10 @@ def worth(size: np.ndarray, volume: np.ndarray, leaving: np.ndarray, whole: np.n
         saving = (_term(ends - outer, ends * share) + _term(outer, ends * (1 - share))) / 2
         nats[group] = saving if outer < ends * (1 - share) else -saving
         nats[group] += wholes.price[whole[group]] * size[group] * math.log(share)
+        inner, pairs = volume[group] - leaving[group], size[group] * (size[group] - 1) / 2
+        is_clique = pairs > 1 and inner >= max(2 * _FULL * pairs, _CLOSED * volume[group])
         if not outer:
             nats[group] = margin
-        elif outer < min(_LOOSE, ends / 3):
+        elif is_clique or outer < min(_LOOSE, ends / 3):
             nats[group] = max(nats[group], margin)
     return nats

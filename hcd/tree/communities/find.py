@@ -14,10 +14,14 @@ from hcd.tree.communities.levels import hierarchy, modular_level
 from hcd.tree.communities.merges import by_size
 from hcd.tree.communities.network import connected_parts, degrees, inner_volumes, sorted_by
 from hcd.tree.communities.pieces import SPARE_PIECES, pieces_of
+from hcd.tree.communities.rescale import rescaled
 from hcd.tree.communities.table import community_table, core_table, group_figures, hub_table, level_table
 from hcd.tree.communities.temper import tempered
 from hcd.tree.nodes import label_ranges
 from hcd.tree.shape import Shape
+
+# About as many as the groups that local moves can miss. Smaller subtrees of a sparse graph are too noisy to join.
+_LARGE_SUBTREES = 16
 
 
 class Earlier(NamedTuple):
@@ -37,12 +41,12 @@ class Found(NamedTuple):
 def find_communities(graph: Graph, ids: pa.Array, resolution: float, earlier: Earlier | None, shape: Shape) -> Found:
     """The search sees the vertices in the order of their ids, so that of the edges does not matter.
 
-    Only the pieces come from the tree's `shape`.
+    The tree's `shape` gives the pieces, and a second opinion on large groups that look random.
     """
     order = pc.sort_indices(ids).to_numpy().astype(np.intp)
     network = tempered(graph, order)
     before = [] if earlier is None else [or_alone(labels[order]) for labels in earlier.levels.T]
-    damping, rough = hub_damping(network, before[modular_level(network, resolution, before)] if before else None)
+    damping, rough = hub_damping(network, before[modular_level(network, before)] if before else None)
     hubs = hub_table(graph, ids, order, damping)
     damp(network, damping)
 
@@ -51,9 +55,16 @@ def find_communities(graph: Graph, ids: pa.Array, resolution: float, earlier: Ea
     order, node = order[was], np.empty_like(order)
     node[order] = np.arange(len(order))
     before = [labels[was] for labels in before]
-    found = hierarchy(network, resolution, rough[was], before, earlier.default_level if earlier else 0)
-    levels = [by_size(labels) for labels in found.levels]
-    default, degree = found.default_level, degrees(network)[0]
+    # With another resolution, the earlier default was not the graph's own choice, and so is no incumbent.
+    incumbent = earlier.default_level if earlier and resolution == 1 else None
+    levels, default, cores = hierarchy(
+        network, rough[was], _subtrees(shape, len(order) // _LARGE_SUBTREES)[order], before, incumbent
+    )
+    if resolution != 1:
+        levels, default = rescaled(
+            network, levels, default, resolution, before[earlier.default_level] if earlier else None
+        )
+    levels, degree = [by_size(labels) for labels in levels], degrees(network)[0]
 
     def figures(labels: np.ndarray) -> dict[str, np.ndarray]:
         columns = group_figures(graph, labels[node])
@@ -67,7 +78,9 @@ def find_communities(graph: Graph, ids: pa.Array, resolution: float, earlier: Ea
     tables = {
         "communities": community_table(level_figures[default], parents_of(piece, levels[default]), into, step),
         "levels": level_table(level_figures, levels),
-        "cores": core_table([(labels[node], figures(labels)) for labels in found.cores], levels[default][node]),
+        "cores": core_table(
+            [(labels[node], is_core, figures(labels)) for labels, is_core in cores], levels[default][node]
+        ),
         "hubs": hubs,
     }
     return Found(np.stack([labels[node] for labels in levels]).T, default, piece[node], tables)

@@ -20,7 +20,7 @@ def has_structure(network: Network, whole: np.ndarray) -> np.ndarray:
     _deal(network, seen, unseen)
     seen, unseen = trimmed(seen), trimmed(unseen)
     degree = degrees(seen)[0]
-    labels = leiden(seen, modularity_mass(degree, np.bincount(whole, degree)[whole], 1.0)).labels
+    labels = leiden(seen, modularity_mass(degree, np.bincount(whole, degree)[whole])).labels
     (degree, squares), whole_of_group = degrees(unseen), parents_of(labels, whole)
     volume = np.maximum(np.bincount(whole, degree), 1e-30)
     chance = np.bincount(whole_of_group, np.bincount(labels, degree) ** 2) / volume**2

@@ -29,7 +29,7 @@ def hub_damping(network: Network, start: np.ndarray | None) -> tuple[np.ndarray,
 
     ordinary, nodes = interiors(network, is_outlier.astype(np.int32), np.array([True, False]))
     degree, labels = degrees(ordinary)[0], np.full(len(neighbours), -1, np.int32)
-    mass = modularity_mass(degree, degree.sum(), 1.0)
+    mass = modularity_mass(degree, degree.sum())
     labels[nodes] = leiden(ordinary, mass, None if start is None else start[nodes]).labels
     labels = or_alone(labels)
 
@@ -38,8 +38,8 @@ def hub_damping(network: Network, start: np.ndarray | None) -> tuple[np.ndarray,
     _count_fellows(network, outliers, labels, chance, new_links(len(chance)), excess)
     hubs = outliers[excess <= _PROVINCIAL * neighbours[outliers] + _LUCK]
     damping = np.ones(len(neighbours))
-    # Squared, so that a hub's edges weigh less in all the more it has.
-    damping[hubs] = (fence / neighbours[hubs]) ** 2
+    # A quarter at the fence, which is too little to tie a group. Squared, so that a larger hub weighs less in all.
+    damping[hubs] = (fence / 2 / neighbours[hubs]) ** 2
     return damping, labels
 
 

@@ -16,6 +16,8 @@ from hcd.tree.communities.network import Links, Network, contract, gather, inner
 _VISITS_A_NODE = 3
 # Sums in float32 that differ by less than this factor are equal, and then a node stays.
 TIE = 1.00001
+# In a warm start, a node leaves its group only for a gain of this share of its weight there.
+LOYALTY = 0.3
 
 
 class Partition(NamedTuple):
@@ -29,7 +31,7 @@ class _Groups(NamedTuple):
     unused: np.ndarray  # room for a stack of the empty ones
 
 
-def modularity_mass(degree: np.ndarray, volume: np.ndarray | float, resolution: float) -> np.ndarray:
+def modularity_mass(degree: np.ndarray, volume: np.ndarray | float, resolution: float = 1.0) -> np.ndarray:
     return degree * np.sqrt(resolution / np.maximum(volume, 1e-30))
 
 

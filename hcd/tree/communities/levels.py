@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcd.tree.communities.cores import core_labellings
-from hcd.tree.communities.evidence import INCUMBENCY, list_price
+from hcd.tree.communities.cores import core_labellings, listed_cores
+from hcd.tree.communities.evidence import list_price
 from hcd.tree.communities.held_out import has_structure
 from hcd.tree.communities.labels import compact, crossed, group_count, or_alone, parents_of, plurality
-from hcd.tree.communities.leiden import Partition, best_start, leiden, modularity_mass
+from hcd.tree.communities.leiden import LOYALTY, Partition, best_start, leiden, modularity_mass
 from hcd.tree.communities.network import Network, connected_parts, contract, degrees, interiors, node_count
 from hcd.tree.communities.rings import ring_labels, with_rings
 from hcd.tree.communities.scales import choose_levels
@@ -20,35 +20,35 @@ _FINER_LEVELS = 2
 _HALVINGS = 7
 # Further iterations gain about 1% of modularity. Up to this many nodes they take too little time to matter.
 _SMALL_NETWORK, _ITERATIONS = 50_000, 3
-# In a warm start, a node leaves its group only for a gain of this share of its weight there.
-_LOYALTY = 0.3
+# From this size on, moving nodes can get stuck short of a few large and sparse groups, which bisection finds.
+_LARGE_GROUP = 1000
 
 
 class Hierarchy(NamedTuple):
     levels: list[np.ndarray]
     default_level: int
-    cores: list[np.ndarray]  # labellings whose small groups are cores
+    cores: list[tuple[np.ndarray, np.ndarray]]  # labellings, each with which of its groups are cores
 
 
-def modular_level(network: Network, resolution: float, levels: list[np.ndarray]) -> int:
+def modular_level(network: Network, levels: list[np.ndarray]) -> int:
     """Which of the levels has the highest modularity."""
     degree = degrees(network)[0]
-    return best_start(network, modularity_mass(degree, degree.sum(), resolution), levels)
+    return best_start(network, modularity_mass(degree, degree.sum()), levels)
 
 
 def hierarchy(
-    network: Network, resolution: float, rough: np.ndarray, earlier: list[np.ndarray], earlier_default: int
+    network: Network, rough: np.ndarray, subtrees: np.ndarray, earlier: list[np.ndarray], earlier_default: int | None
 ) -> Hierarchy:
     """Starts from the levels of the tree before, if there are any, and else from the `rough` communities."""
-    modular = modular_level(network, resolution, earlier) if earlier else 0
+    modular = modular_level(network, earlier) if earlier else 0
     component = connected_parts(network, np.zeros(node_count(network), np.int32))
-    price = list_price(component, resolution)
-    scope, loyalty = scope_of(network, component, price), _LOYALTY * bool(earlier)
-    levels = [_modular(scope, resolution, earlier[modular] if earlier else rough, loyalty)]
+    price = list_price(component)
+    scope, loyalty = scope_of(network, component, price), LOYALTY * bool(earlier)
+    levels = [_modular(scope, earlier[modular] if earlier else rough, loyalty, price, subtrees)]
     is_new = np.ones(group_count(levels[0]), bool)
     for depth in range(1, _FINER_LEVELS + 1):
         start = earlier[min(modular + depth, len(earlier) - 1)] if earlier else levels[-1]
-        finer = _finer(network, levels[-1], is_new, start, price, resolution, loyalty)
+        finer = _finer(network, levels[-1], is_new, start, price, loyalty)
         parents = parents_of(finer, levels[-1])
         if not (is_new := np.bincount(parents)[parents] > 1).any():
             break
@@ -57,28 +57,36 @@ def hierarchy(
     cores = core_labellings(network, scope.degree, levels[-1])
     levels, finest = with_rings(scope, levels, ring_labels(scope, levels[-1], cores))
     partitions = [parents_of(finest.labels, labels) for labels in (*levels, finest.labels)]
-    partitions[:0] = _coarser(scope, finest, partitions[0], resolution, earlier[: modular + 1], loyalty)
+    partitions[:0] = _coarser(scope, finest, partitions[0], earlier[: modular + 1], loyalty)
     distinct = list({group_count(labels): labels for labels in partitions}.values())
-    return Hierarchy(*choose_levels(scope, finest, distinct, resolution, earlier, earlier_default), cores)
+    levels, default = choose_levels(scope, finest, distinct, earlier, earlier_default)
+    return Hierarchy(levels, default, list(zip(cores, listed_cores(scope, cores), strict=True)))
 
 
 def _iterations(network: Network) -> int:
     return _ITERATIONS if node_count(network) <= _SMALL_NETWORK else 1
 
 
-def _modular(scope: Scope, resolution: float, start: np.ndarray, loyalty: float) -> np.ndarray:
-    """Modularity's communities, but for those into which it cut a random graph."""
-    mass = modularity_mass(scope.degree, scope.degree.sum(), resolution)
+def _modular(scope: Scope, start: np.ndarray, loyalty: float, price: np.ndarray, subtrees: np.ndarray) -> np.ndarray:
+    """Modularity's communities, but for those into which it cut a random graph.
+
+    What looks random gets two more chances: held-out edges may bear the cuts out, or the tree may have better ones.
+    """
+    mass = modularity_mass(scope.degree, scope.degree.sum())
     proposed = leiden(scope.network, mass, start, loyalty, _iterations(scope.network))
     labels = significant(scope, proposed, loyalty).labels
     is_joined = np.bincount(plurality(proposed.labels, labels), minlength=group_count(labels)) > 1
     inner, nodes = interiors(scope.network, labels, is_joined)
-    whole = compact(labels[nodes])
-    if not len(nodes) or not len(faint := nodes[has_structure(inner, whole)[whole]]):
+    if not len(nodes):
         return labels
-    restored = np.full(len(labels), -1, np.int32)
-    restored[faint] = proposed.labels[faint]
-    return connected_parts(scope.network, labels, restored)
+    whole, parts = compact(labels[nodes]), np.full(len(labels), -1, np.int32)
+    is_faint, is_large = has_structure(inner, whole)[whole], (np.bincount(whole) >= _LARGE_GROUP)[whole]
+    bisected = connected_parts(inner, np.where(is_large & ~is_faint, subtrees[nodes], 0))
+    bisected = significant(
+        scope_of(inner, whole, price[nodes]), Partition(bisected, contract(inner, bisected)), 0.0
+    ).labels
+    parts[nodes] = np.where(is_faint, proposed.labels[nodes], bisected)
+    return connected_parts(scope.network, labels, parts)
 
 
 def _finer(
@@ -87,7 +95,6 @@ def _finer(
     chosen: np.ndarray,
     start: np.ndarray,
     price: np.ndarray,
-    resolution: float,
     loyalty: float,
 ) -> np.ndarray:
     """Splits each chosen group as a graph of its own: from the parts that it has in `start`, or else from its nodes."""
@@ -98,8 +105,8 @@ def _finer(
     parts = crossed(whole, start[nodes]) if loyalty else whole
     # A new node is alone in `start`, and a few that came over from another group make no split either.
     was_split = (np.bincount(parents_of(parts, whole), np.bincount(parts) > 3) > 1)[whole]
-    scope = scope_of(inner, whole, price[nodes] / np.where(was_split, INCUMBENCY, 1))
-    mass = modularity_mass(scope.degree, scope.wholes.volume[whole], resolution)
+    scope = scope_of(inner, whole, price[nodes])
+    mass = modularity_mass(scope.degree, scope.wholes.volume[whole])
     proposed = leiden(inner, mass, or_alone(np.where(was_split, parts, -1)), loyalty)
     finer = labels.copy()
     finer[nodes] = group_count(labels) + significant(scope, proposed, loyalty).labels
@@ -107,7 +114,7 @@ def _finer(
 
 
 def _coarser(
-    scope: Scope, finest: Partition, labels: np.ndarray, resolution: float, earlier: list[np.ndarray], loyalty: float
+    scope: Scope, finest: Partition, labels: np.ndarray, earlier: list[np.ndarray], loyalty: float
 ) -> list[np.ndarray]:
     """Modularity at half the resolution, a quarter and so on, each joining the groups of the last. The coarsest first.
 
@@ -117,7 +124,7 @@ def _coarser(
     found: list[np.ndarray] = []
     starts = [plurality(finest.labels, level) for level in earlier]
     for halvings in range(1, _HALVINGS + 1):
-        mass = modularity_mass(np.bincount(labels, volume), volume.sum(), resolution / 2**halvings)
+        mass = modularity_mass(np.bincount(labels, volume), volume.sum(), 0.5**halvings)
         choices = [plurality(labels, level) for level in starts]
         start = choices[best_start(groups, mass, choices)] if choices else None
         step, groups = leiden(groups, mass, start, loyalty, _iterations(groups))

@@ -35,13 +35,6 @@ def scope_of(network: Network, whole: np.ndarray, price: np.ndarray) -> Scope:
     return Scope(network, degree, whole, Wholes(volume, unit, whole_price))
 
 
-def worth_of(scope: Scope, partition: Partition) -> np.ndarray:
-    """By group."""
-    labels = partition.labels
-    size, volume, whole = np.bincount(labels), np.bincount(labels, scope.degree), parents_of(labels, scope.whole)
-    return worth(size, volume, degrees(partition.groups)[0], whole, scope.wholes)
-
-
 def significant(scope: Scope, proposed: Partition, loyalty: float) -> Partition:
     """The proposal, with the groups joined that only chance tells apart, and single vertices put right."""
     pruned = _pruned(scope, proposed)

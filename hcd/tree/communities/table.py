@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from hcd.kernels.graph import Graph
 from hcd.kernels.jit import borrowing
-from hcd.tree.communities.cores import is_core_sized
 from hcd.tree.communities.labels import apart, members_of, parents_of
 from hcd.tree.nodes import conductance
 
@@ -51,19 +50,13 @@ def level_table(figures: list[Columns], levels: list[np.ndarray]) -> pa.Table:
     )
 
 
-def core_table(labellings: list[tuple[np.ndarray, Columns]], community: np.ndarray) -> pa.Table:
-    """A row per small group of the labellings, once each, by density × (1 − conductance)."""
+def core_table(labellings: list[tuple[np.ndarray, np.ndarray, Columns]], community: np.ndarray) -> pa.Table:
+    """From labellings, each with which of its groups are cores, and their figures. By density × (1 − conductance)."""
     tables = []
-    for number, (labels, figures) in enumerate(labellings):
-        starts, members = members_of(labels)
-        lists = pa.ListArray.from_arrays(starts.astype(np.int32), members.astype(np.int32))
-        is_listed = is_core_sized(figures["size"])
-        for others, other_figures in labellings[:number]:
-            twin = others[figures["heaviest"]]
-            shared = np.bincount(labels, others == twin[labels])
-            is_listed &= (shared < figures["size"]) | (shared < other_figures["size"][twin])
+    for labels, is_core, figures in labellings:
+        lists = pa.ListArray.from_arrays(*(each.astype(np.int32) for each in members_of(labels)))
         tables.append(
-            pa.table({"community": community[figures["heaviest"]], **figures, "members": lists}).filter(is_listed)
+            pa.table({"community": community[figures["heaviest"]], **figures, "members": lists}).filter(is_core)
         )
     table = pa.concat_tables(tables).combine_chunks()
     return table.take(np.argsort(table["density"].to_numpy() * (table["conductance"].to_numpy() - 1), kind="stable"))
