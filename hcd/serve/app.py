@@ -12,6 +12,7 @@ from hcd.serve.api import Api, documented
 from hcd.serve.guard import API, Access, Guard
 from hcd.serve.live import Live, live
 from hcd.serve.shelf import Shelf
+from hcd.serve.transit import Transit
 from hcd.serve.viewer.routes import add_viewer
 
 _ABOUT = (
@@ -27,8 +28,10 @@ def create_app(vitals: Vitals, watch: StoreWatch, shelf: Shelf | None, access: A
         description=_ABOUT,
         docs_url=None,  # these two pages load scripts from a CDN
         redoc_url=None,
+        redirect_slashes=False,  # behind a TLS proxy it would send clients, and their ids, to http://
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},  # URLs hold ids
     )
+    app.add_middleware(Transit, prefix=API)
     app.add_middleware(Guard, access=access)
     explain_errors(app)
     metrics = registry(vitals, watch)

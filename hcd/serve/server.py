@@ -6,12 +6,12 @@ import threading
 from collections.abc import Iterator
 
 import structlog
-import uvicorn
 
 from hcd.daemon.vitals import Vitals
 from hcd.daemon.watch import StoreWatch
 from hcd.errors import InputError
 from hcd.serve.app import create_app
+from hcd.serve.connections import BoundedServer
 from hcd.serve.guard import Access
 from hcd.serve.shelf import Shelf
 from hcd.settings import ServerSettings
@@ -42,17 +42,7 @@ def serving(store: Store, settings: ServerSettings, vitals: Vitals, *, trees: bo
         access = Access.of(settings, host)
         shelf = Shelf(store) if trees else None
         watch = StoreWatch(store, vitals, shelf.swap if shelf else None, needs_tree=alone)
-        app = create_app(vitals, watch, shelf, access)
-        config = uvicorn.Config(
-            app,
-            log_level="error",
-            access_log=False,
-            lifespan="off",
-            ws="none",
-            proxy_headers=False,
-            timeout_graceful_shutdown=2,
-        )
-        server = uvicorn.Server(config)
+        server = BoundedServer(create_app(vitals, watch, shelf, access))
         thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
         vitals.address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         thread.start()
