@@ -27,6 +27,8 @@ COPY --from=build /opt/hcd /opt/hcd
 RUN groupadd --gid 10001 hcd \
     && useradd --uid 10001 --gid hcd --no-create-home --home-dir /tmp hcd \
     && install -d -o hcd -g hcd /data
+# KubeRay calls `ray` in containers of its own making, and through login shells, which reset PATH.
+RUN if [ -e /opt/hcd/venv/bin/ray ]; then ln -s /opt/hcd/venv/bin/ray /usr/local/bin/ray; fi
 USER 10001:10001
 WORKDIR /data
 EXPOSE 9470

@@ -11,7 +11,7 @@ spec:
     metadata:
       labels: *labels
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: hcd-server
       enableServiceLinks: false
       securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
       containers:
@@ -54,3 +54,10 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow  # servers that wait for a first tree must not block a drain
   selector:
     matchLabels: {app.kubernetes.io/name: hcd, app.kubernetes.io/component: server}
+---
+# With a workload identity, give this account a role that can list and read the store, and no more.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: hcd-server
+automountServiceAccountToken: false

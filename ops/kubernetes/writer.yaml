@@ -14,7 +14,7 @@ spec:
       labels: {app.kubernetes.io/name: hcd, app.kubernetes.io/component: writer}
     spec:
       terminationGracePeriodSeconds: 120  # for a last checkpoint; a kill loses nothing either
-      automountServiceAccountToken: false
+      serviceAccountName: hcd-writer
       enableServiceLinks: false  # the service would become HCD_* variables, which are settings
       securityContext:
         runAsNonRoot: true
@@ -57,3 +57,10 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: tmp, emptyDir: {}}
+---
+# With a workload identity, give this account a role that can list, read, write and delete in the store.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: hcd-writer
+automountServiceAccountToken: false

@@ -1,6 +1,4 @@
 # hcd on KubeRay: the driver runs as a job on the head, and is started again if it fails.
-# It takes its settings from the same ConfigMap and Secret as ops/kubernetes/, in place of hcd-writer.
-# Build the image with: docker build --build-arg EXTRAS=avro,ray --tag hcd-ray .
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:
@@ -10,6 +8,8 @@ spec:
   backoffLimit: 1000000
   shutdownAfterJobFinishes: true
   rayClusterSpec:
+    rayVersion: 2.61.0  # without it the probes call wget, which the image lacks
+    authOptions: {mode: token}  # Ray wants a token on every node, and this has KubeRay make one
     headGroupSpec:
       # No CPUs, so that no worker lands here: the head merges the sketches and builds the top of each tree.
       rayStartParams: {num-cpus: "0", disable-usage-stats: "true"}
@@ -17,24 +17,31 @@ spec:
         metadata:
           labels: {app.kubernetes.io/name: hcd, app.kubernetes.io/component: writer}
         spec:
+          serviceAccountName: hcd-writer
           enableServiceLinks: false
           containers:
             - name: ray
               image: hcd-ray
-              envFrom: &settings
+              command: [/opt/hcd/hcd, --version]  # lays out the compiled kernels; KubeRay appends its own command
+              envFrom:
                 - configMapRef: {name: hcd}
                 - secretRef: {name: hcd-writer}
-              env: &environment
-                - {name: PATH, value: "/opt/hcd/venv/bin:/usr/local/bin:/usr/bin:/bin"}
-                - {name: NUMBA_CACHE_DIR, value: /tmp/hcd-kernels}
-              lifecycle: &kernels
-                postStart:
-                  exec: {command: [/opt/hcd/hcd, --help]}  # lays out the compiled kernels
+              env:
+                - {name: HOME, value: /tmp}
+                # Or the head reports to its maker that reporting is off.
+                - {name: RAY_USAGE_STATS_REPORT_URL, value: ""}
               resources:
                 requests: {cpu: "4", memory: 16Gi}
                 limits: {memory: 16Gi}
+              # The head's service has only the ports that are listed, if any is.
               ports:
+                - {name: gcs-server, containerPort: 6379}
+                - {name: dashboard, containerPort: 8265}
                 - {name: http, containerPort: 9470}
+              volumeMounts:
+                - {name: bootstrap, mountPath: /tmp/ray_bootstrap_config.yaml, subPath: ray_bootstrap_config.yaml}
+          volumes:
+            - {name: bootstrap, configMap: {name: hcd-ray-bootstrap}}
     workerGroupSpecs:
       # 12 CPUs: one for each of the 8 workers, and 4 for subtrees.
       - groupName: workers
@@ -42,13 +49,23 @@ spec:
         rayStartParams: {num-cpus: "4"}
         template:
           spec:
+            serviceAccountName: hcd-writer
             enableServiceLinks: false
             containers:
               - name: ray
                 image: hcd-ray
-                envFrom: *settings
-                env: *environment
-                lifecycle: *kernels
+                command: [/opt/hcd/hcd, --version]
+                envFrom:
+                  - configMapRef: {name: hcd}
+                  - secretRef: {name: hcd-writer}
                 resources:
                   requests: {cpu: "4", memory: 12Gi}
                   limits: {memory: 12Gi}
+---
+# Without this file in its home, the head asks the clouds' metadata addresses where it runs, even with reporting off.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: hcd-ray-bootstrap
+data:
+  ray_bootstrap_config.yaml: "provider: {type: local}"

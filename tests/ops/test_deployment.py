@@ -18,12 +18,25 @@ ROOT = Path(__file__).parents[2]
 COMMANDS = typer.main.get_command(app).commands
 SERVICES = yaml.safe_load((ROOT / "ops/compose/compose.yaml").read_text())["services"]
 KUSTOMIZATION = yaml.safe_load((ROOT / "ops/kubernetes/kustomization.yaml").read_text())
-DEPLOYMENTS = {
-    document["metadata"]["name"]: document["spec"]
-    for name in KUSTOMIZATION["resources"]
-    for document in yaml.safe_load_all((ROOT / "ops/kubernetes" / name).read_text())
-    if document["kind"] == "Deployment"
-}
+MANIFESTS = [
+    document
+    for path in (*(f"kubernetes/{name}" for name in KUSTOMIZATION["resources"]), "ray/rayjob.yaml")
+    for document in yaml.safe_load_all((ROOT / "ops" / path).read_text())
+]
+
+
+def named(kind, documents=MANIFESTS):
+    return {document["metadata"]["name"]: document for document in documents if document["kind"] == kind}
+
+
+def ray_pods(job):
+    """The head's, then the workers'."""
+    cluster = job["spec"]["rayClusterSpec"]
+    return [group["template"]["spec"] for group in (cluster["headGroupSpec"], *cluster["workerGroupSpecs"])]
+
+
+DEPLOYMENTS = {name: document["spec"] for name, document in named("Deployment").items()}
+RAY_JOB = named("RayJob")["hcd"]
 FILES = [
     "Dockerfile",
     "docs/deploy.md",
@@ -31,6 +44,7 @@ FILES = [
     "docs/runbook.md",
     "ops/compose/compose.yaml",
     "ops/prometheus/alerts.yml",
+    "ops/ray/rayjob.yaml",
     *(f"ops/kubernetes/{name}" for name in ("kustomization.yaml", *KUSTOMIZATION["resources"])),
 ]
 
@@ -100,6 +114,48 @@ def test_there_is_one_writer_whose_budget_follows_its_memory_limit():
     from_limit = {"name": "HCD_MEMORY", "valueFrom": {"resourceFieldRef": {"resource": "limits.memory"}}}
     assert from_limit in container_of("hcd-writer")["env"]
     assert container_of("hcd-writer")["resources"]["limits"]["memory"]  # or it would be the whole node's
+
+
+def test_servers_have_an_identity_that_no_writer_shares():
+    server, writer = (DEPLOYMENTS[name]["template"]["spec"] for name in ("hcd-server", "hcd-writer"))
+    accounts = [pod["serviceAccountName"] for pod in (server, writer, *ray_pods(RAY_JOB))]
+    assert accounts == ["hcd-server"] + ["hcd-writer"] * 3
+    assert [named("ServiceAccount")[name]["automountServiceAccountToken"] for name in accounts] == [False] * 4
+
+
+def test_the_ray_job_has_what_kuberay_needs(monkeypatch):
+    cluster, (head,) = RAY_JOB["spec"]["rayClusterSpec"], ray_pods(RAY_JOB)[0]["containers"]
+    (config,) = KUSTOMIZATION["configMapGenerator"]
+    environment = dict(line.split("=", 1) for line in config["literals"])
+    listen = parsed(RAY_JOB["spec"]["entrypoint"].split()[1:], environment, monkeypatch)["listen"]
+    ports = {port["name"]: port["containerPort"] for port in head["ports"]}
+    assert ports == {"gcs-server": 6379, "dashboard": 8265, "http": int(listen.split(":")[1])}
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert extras["kuberay"] == [f"ray[default]>={cluster['rayVersion'].removesuffix('.0')}"]
+    assert cluster["authOptions"] == {"mode": "token"}
+
+
+def test_the_ray_head_asks_no_metadata_address(tmp_path, monkeypatch):
+    usage = pytest.importorskip("ray._common.usage.usage_lib")
+    asked = []
+    monkeypatch.setattr(usage, "get_cloud_from_metadata_requests", lambda: asked.append(True))
+    pod = ray_pods(RAY_JOB)[0]
+    (head,), (volume,) = pod["containers"], pod["volumes"]
+    (mount,), variables = head["volumeMounts"], {each["name"]: each["value"] for each in head["env"]}
+    assert (mount["name"], mount["mountPath"]) == (volume["name"], f"{variables['HOME']}/ray_bootstrap_config.yaml")
+    (tmp_path / "mounted").write_text(named("ConfigMap")[volume["configMap"]["name"]]["data"][mount["subPath"]])
+    assert usage.get_cluster_config_to_report(str(tmp_path / "mounted")).cloud_provider == "local"
+    assert (asked, variables["RAY_USAGE_STATS_REPORT_URL"]) == ([], "")
+
+
+def test_the_ray_job_replaces_the_writer_and_finds_its_settings():
+    if not shutil.which("kubectl"):
+        pytest.skip("install kubectl")
+    documents = list(yaml.safe_load_all(subprocess.check_output(["kubectl", "kustomize", ROOT / "ops/ray"])))
+    assert list(named("Deployment", documents)) == ["hcd-server"]
+    for pod in ray_pods(named("RayJob", documents)["hcd"]):
+        settings = pod["containers"][0]["envFrom"][0]["configMapRef"]["name"]
+        assert "HCD_STORE" in named("ConfigMap", documents)[settings]["data"]
 
 
 def test_the_build_context_holds_every_package():
