@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from hcd.errors import InputError
+from hcd.serve.limits import OLDER_BYTES, TRANSIT_BYTES
 from hcd.settings import ROLES, SketchSettings
 from hcd.sketch.memory import SketchMemory, budget, deletion_memory, items_per_vertex, sketch_memory, timed_memory
-from hcd.tree.memory import tree_memory
+from hcd.tree.memory import loaded_memory, tree_memory
 from hcd.units import show_size
 
 DEFAULT_MIN_EDGES = 4_000_000
@@ -18,10 +19,9 @@ _MIB = 2**20
 _INGEST_PROCESS = 170 * _MIB
 _BUILDER_PROCESS = 230 * _MIB
 _SERVER_LIBRARIES = 30 * _MIB
-_OLDER_TREES = 64 * _MIB
-_TREE_BYTES_PER_VERTEX = 300
-_TEXT_INDEX_BYTES_PER_VERTEX = 150
-_TYPICAL_SHARE = 0.35  # of the reader's and the builder's worst cases
+_MATCHING_COPIES = 3  # of text ids, in the hash table that matches them to those of the tree before
+_TYPICAL_SHARE = 0.35  # of the reader's worst case
+_TYPICAL_BUILD = 0.6  # of the builder's
 # The budget is set a little under the limit, so that a full sketch with long ids is not yet over it.
 _SHARE_FOR_BUDGET = 0.9
 
@@ -38,8 +38,8 @@ class MemoryPlan:
         --memory plans for the most: a full reader, a graph with no structure, and every part at its peak at once.
         """
         sketch = self._sketch(vertices, pairs, id_bytes)
-        tree = (_TREE_BYTES_PER_VERTEX + _TEXT_INDEX_BYTES_PER_VERTEX * bool(id_bytes)) * vertices + 2 * id_bytes
-        share = _TYPICAL_SHARE if typical else 1
+        tree = loaded_memory(vertices, id_bytes)
+        share, build_share = (_TYPICAL_SHARE, _TYPICAL_BUILD) if typical else (1, 1)
         parts = {
             "ingest process and reader": _INGEST_PROCESS + int(share * self.source_bytes),
             "sketch": sketch.held if typical else sketch.peak,
@@ -47,10 +47,10 @@ class MemoryPlan:
         }
         if "build" in self.roles:
             loading = sketch.held + max(sketch.state, sketch.snapshot)
-            building = sketch.snapshot + int(share * tree_memory(vertices, pairs)) + _TREE_BYTES_PER_VERTEX * vertices
+            building = sketch.snapshot + int(build_share * tree_memory(vertices, pairs)) + _MATCHING_COPIES * id_bytes
             parts["tree builder"] = _BUILDER_PROCESS + tree + max(loading, building)
         if "serve" in self.roles:
-            parts["server"] = _SERVER_LIBRARIES + 2 * tree + (0 if typical else _OLDER_TREES)
+            parts["server"] = _SERVER_LIBRARIES + 2 * tree + (0 if typical else OLDER_BYTES + TRANSIT_BYTES)
         return parts
 
     def _sketch(self, vertices: int, pairs: int, id_bytes: int) -> SketchMemory:

@@ -4,12 +4,11 @@ import threading
 
 import pyarrow as pa
 
+from hcd.serve.limits import OLDER_BYTES
 from hcd.store.layout import Store
 from hcd.store.manifests import TreeVersion
 from hcd.store.published import NoSuchVersion, PublishedTree, find_version, read_tree
-
-OLDER_BYTES = 64 * 2**20
-_BYTES_PER_TREE, _BYTES_PER_VERTEX = 2**16, 630  # measured with short text ids and five levels
+from hcd.tree.memory import loaded_memory
 
 
 class NoTreeYet(NoSuchVersion):
@@ -32,7 +31,6 @@ class Shelf:
             self._make_room(0)
             replaced, self.latest = self.latest, self._read(manifest)
             if replaced is not None and replaced.version < manifest.number:
-                self._make_room(_bytes(replaced.manifest))
                 self._keep(replaced)
             else:  # the store was restored or emptied, so its numbers may come to mean other trees
                 self._make_room(self._older_bytes)
@@ -57,7 +55,7 @@ class Shelf:
             return tree
         with self._loading:
             if (tree := self.held(manifest.number)) is None:
-                self._make_room(_bytes(manifest))
+                self._make_room(0 if self.latest is None else _bytes(self.latest))  # a guess, until it is read
                 self._keep(tree := self._read(manifest))
             return tree
 
@@ -68,14 +66,16 @@ class Shelf:
         return tree
 
     def _keep(self, tree: PublishedTree) -> None:
+        self._make_room(_bytes(tree))
         with self._changing:
             self._older[tree.version] = tree
 
     def _make_room(self, needed: int) -> None:
         with self._changing:
-            while self._older and needed + sum(_bytes(t.manifest) for t in self._older.values()) > self._older_bytes:
+            while self._older and needed + sum(map(_bytes, self._older.values())) > self._older_bytes:
                 del self._older[next(iter(self._older))]
 
 
-def _bytes(manifest: TreeVersion) -> int:
-    return _BYTES_PER_TREE + _BYTES_PER_VERTEX * manifest.facts.vertices
+def _bytes(tree: PublishedTree) -> int:
+    ids = tree.arrow_ids
+    return loaded_memory(len(tree), 0 if pa.types.is_integer(ids.type) else ids.nbytes)

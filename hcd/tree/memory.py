@@ -1,4 +1,4 @@
-"""How much memory building a tree takes, from the graph's size alone. Imports no compiler, so planning is instant."""
+"""How much memory a tree takes to build and to hold, from sizes alone. Imports no compiler, so planning is instant."""
 
 import os
 
@@ -10,13 +10,20 @@ def default_threads() -> int:
 
 
 def tree_memory(vertices: int, pairs: int, threads: int | None = None) -> int:
-    """Bytes that `cluster` adds at its peak to the snapshot it is given, at any effort.
+    """Bytes that a tree and its communities add at their peak to the snapshot they are of, at any effort.
 
     Fitted to random graphs, which shrink least as they are coarsened; a graph with structure takes less.
 
     >>> round(tree_memory(1_000_000, 10_000_000, threads=2) / 2**30, 1)
-    1.4
+    1.6
     """
     # A pair has 24 bytes in the adjacency and 16 in the builder's copy. Each thread holds coarsenings of its own.
-    threads = threads or default_threads()
-    return (40 + 46 * threads) * pairs + (60 + 40 * threads) * vertices + 2**23
+    building = 40 + 46 * (threads or default_threads())
+    searching = 130  # for communities, which comes afterwards, and sets the peak for each vertex too
+    return max(building, searching) * pairs + 440 * vertices + 2**23
+
+
+def loaded_memory(vertices: int, id_bytes: int) -> int:
+    """Bytes of a loaded tree with five levels, ready for queries. `id_bytes` is the length of all ids that are text."""
+    # Text lies in the table of nodes, in the array of ids, and as the keys of a dict.
+    return 2**16 + (430 + 150 * bool(id_bytes)) * vertices + 3 * id_bytes

@@ -5,12 +5,13 @@ import contextlib
 import json
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from consumers.source import EdgeBatch
 from consumers.wire.encoder import encode
@@ -21,28 +22,36 @@ from tests.benchmarks.kafka import PIECE, Topic
 from tests.support.command import Running, output, status
 from tests.support.graphs import nested_edges
 
-ID_LENGTH = 16
-# name: vertices, arrivals, whether ids are text, and the levels of a planted hierarchy
+
+class Case(NamedTuple):
+    vertices: int
+    arrivals: int
+    id_length: int = 0  # 0 for integers
+    levels: int = 6  # of a planted hierarchy
+    piece: int = PIECE  # edges between one tree and the next
+    later_trees: int = 2  # in the long run, each build and each swap has a tree before it
+
+
 CASES = {
-    "small": (2_000, 3_000_000, False, 6),
-    "dense": (20_000, 40_000_000, False, 6),
-    "random": (100_000, 10_000_000, False, 0),
-    "wide": (250_000, 40_000_000, False, 6),
-    "sparse": (1_000_000, 3_000_000, True, 6),
-    "million": (1_000_000, 80_000_000, False, 6),
+    "small": Case(2_000, 3_000_000),
+    "dense": Case(20_000, 40_000_000),
+    "random": Case(100_000, 10_000_000, levels=0),
+    "long": Case(100_000, 400_000, id_length=1000, piece=20_000, later_trees=9),
+    "wide": Case(250_000, 40_000_000),
+    "sparse": Case(1_000_000, 3_000_000, id_length=16),
+    "million": Case(1_000_000, 80_000_000),
 }
 
 
-def stream(vertices, arrivals, text, levels):
-    for seed in range(arrivals // PIECE):
-        ends = nested_edges(vertices, PIECE, seed, levels)
-        if text:
-            ends = [pc.utf8_lpad(pa.array(end).cast(pa.string()), ID_LENGTH, "u") for end in ends]
-        yield EdgeBatch(*ends, None, None, PIECE)
-
-
-def as_messages(piece):
-    return encode(piece, "msgpack", 5000)
+def stream(case, seeds):
+    # Random letters, which a tree's files cannot compress.
+    letters = np.random.default_rng(0).integers(ord("A"), ord("z"), (case.vertices, case.id_length), np.uint8)
+    ids = pa.array(map(bytes, letters), pa.large_string())
+    for seed in seeds:
+        ends = nested_edges(case.vertices, case.piece, seed, case.levels)
+        if case.id_length:
+            ends = map(ids.take, ends)
+        yield EdgeBatch(*ends, None, None, case.piece)
 
 
 def peak_until_served(daemon, store, edges):
@@ -60,23 +69,25 @@ def peak_until_served(daemon, store, edges):
             return peak
 
 
-def row(brokers, vertices, arrivals, text, levels):
-    with (
-        Topic(brokers, stream(vertices, arrivals, text, levels), as_messages) as topic,
-        tempfile.TemporaryDirectory() as store,
-    ):
+def row(brokers, case):
+    as_messages = partial(encode, edges_per_message=min(5000, 200_000 // max(case.id_length, 1)))
+    pieces = case.arrivals // case.piece
+    with Topic(brokers, stream(case, range(pieces)), as_messages) as topic, tempfile.TemporaryDirectory() as store:
         where = ["--brokers", brokers, "--topic", topic.name, "--store", store, "--listen", "127.0.0.1:0"]
         with Running("run", *where, "--checkpoint-every", "5s") as daemon:
-            peaks = [peak_until_served(daemon, store, topic.edges)]
-            for _ in range(2):  # in the long run, each build and each swap has a tree before it
-                topic.send(stream(vertices, PIECE, text, levels), as_messages)
-                peaks.append(peak_until_served(daemon, store, topic.edges))
+            peaks = [peak_until_served(daemon, store, case.arrivals)]
+            for seed in range(pieces, pieces + case.later_trees):
+                topic.send(stream(case, [seed]), as_messages)
+                peaks.append(peak_until_served(daemon, store, (seed + 1) * case.piece))
         (*parts, peak), facts = np.max(peaks, axis=0), status(store)
-    size = ["--vertices", facts["vertices"], "--id-length", ID_LENGTH * text]
+    size = ["--vertices", facts["vertices"], "--id-length", case.id_length]
     size += ["--pairs", facts["stored_edges"]] * facts["exact"]
-    predicted = json.loads(output("estimate", *size, "--json"))["peak_bytes"]
-    graph = f"{vertices:,}{' text ids' * text} | {arrivals:,} | {'exact' if facts['exact'] else 'sampled'}"
-    return f"| {graph} | {' | '.join(map(show_size, [*parts, peak, predicted]))} | {predicted / peak - 1:+.0%} |"
+    estimate = json.loads(output("estimate", *size, "--json"))
+    usual, worst = estimate["peak_bytes"], estimate["most_bytes"]
+    ids = f", ids of {case.id_length:,} bytes" if case.id_length else ""
+    graph = f"{case.vertices:,}{ids} | {case.arrivals:,} | {'exact' if facts['exact'] else 'sampled'}"
+    sizes = " | ".join(map(show_size, [*parts, peak, usual]))
+    return f"| {graph} | {sizes} | {usual / peak - 1:+.0%} | {show_size(worst)} |"
 
 
 def main():
@@ -89,12 +100,12 @@ def main():
         try:
             broker.start()
             print(
-                "| Vertices | Edges | Sketch | Main | Builder | Both at once | Estimate | Error |\n"
-                + "| --- " * 8
+                "| Vertices | Edges | Sketch | Main | Builder | Both at once | Estimate | Error | Worst |\n"
+                + "| --- " * 9
                 + "|"
             )
             for name in names:
-                print(row(broker.address, *CASES[name]), flush=True)
+                print(row(broker.address, CASES[name]), flush=True)
         finally:
             broker.stop(kill=True)
 
