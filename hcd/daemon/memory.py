@@ -10,7 +10,7 @@ from hcd.errors import InputError
 from hcd.serve.limits import OLDER_BYTES, TRANSIT_BYTES
 from hcd.settings import ROLES, SketchSettings
 from hcd.sketch.memory import SketchMemory, budget, deletion_memory, items_per_vertex, sketch_memory, timed_memory
-from hcd.tree.memory import loaded_memory, tree_memory
+from hcd.tree.memory import loaded_memory, moves_memory, tree_memory
 from hcd.units import show_size
 
 DEFAULT_MIN_EDGES = 4_000_000
@@ -19,9 +19,7 @@ _MIB = 2**20
 _INGEST_PROCESS = 170 * _MIB
 _BUILDER_PROCESS = 230 * _MIB
 _SERVER_LIBRARIES = 30 * _MIB
-_MATCHING_COPIES = 3  # of text ids, in the hash table that matches them to those of the tree before
-_TYPICAL_SHARE = 0.35  # of the reader's worst case
-_TYPICAL_BUILD = 0.6  # of the builder's
+_TYPICAL_SHARES = 0.35, 0.6, 0.1  # of the worst cases of the reader, of a build and of a version's moves
 # The budget is set a little under the limit, so that a full sketch with long ids is not yet over it.
 _SHARE_FOR_BUDGET = 0.9
 
@@ -35,22 +33,24 @@ class MemoryPlan:
     def parts(self, vertices: int, pairs: int, id_bytes: int = 0, *, typical: bool = False) -> dict[str, int]:
         """The most bytes that each part takes, or with `typical` what it takes at the peak of a usual run.
 
-        --memory plans for the most: a full reader, a graph with no structure, and every part at its peak at once.
+        --memory plans for the most: a full reader, a graph with no structure, a version in which every vertex is new,
+        and every part at its peak at once.
         """
         sketch = self._sketch(vertices, pairs, id_bytes)
         tree = loaded_memory(vertices, id_bytes)
-        share, build_share = (_TYPICAL_SHARE, _TYPICAL_BUILD) if typical else (1, 1)
+        reader_share, build_share, moves_share = _TYPICAL_SHARES if typical else (1, 1, 1)
+        moves = int(moves_share * moves_memory(vertices, id_bytes))
         parts = {
-            "ingest process and reader": _INGEST_PROCESS + int(share * self.source_bytes),
+            "ingest process and reader": _INGEST_PROCESS + int(reader_share * self.source_bytes),
             "sketch": sketch.held if typical else sketch.peak,
             "checkpoint's copy": sketch.state,
         }
         if "build" in self.roles:
             loading = sketch.held + max(sketch.state, sketch.snapshot)
-            building = sketch.snapshot + int(build_share * tree_memory(vertices, pairs)) + _MATCHING_COPIES * id_bytes
-            parts["tree builder"] = _BUILDER_PROCESS + tree + max(loading, building)
+            building = sketch.snapshot + int(build_share * tree_memory(vertices, pairs))
+            parts["tree builder"] = _BUILDER_PROCESS + tree + moves + max(loading, building)
         if "serve" in self.roles:
-            parts["server"] = _SERVER_LIBRARIES + 2 * tree + (0 if typical else OLDER_BYTES + TRANSIT_BYTES)
+            parts["server"] = _SERVER_LIBRARIES + 2 * tree + moves + (0 if typical else OLDER_BYTES + TRANSIT_BYTES)
         return parts
 
     def _sketch(self, vertices: int, pairs: int, id_bytes: int) -> SketchMemory:

@@ -77,5 +77,5 @@ class Shelf:
 
 
 def _bytes(tree: PublishedTree) -> int:
-    ids = tree.arrow_ids
-    return loaded_memory(len(tree), 0 if pa.types.is_integer(ids.type) else ids.nbytes)
+    id_bytes = 0 if pa.types.is_integer(tree.arrow_ids.type) else tree.arrow_ids.nbytes
+    return loaded_memory(len(tree), id_bytes) + sum(table.nbytes for table in tree.change_tables or ())

@@ -9,7 +9,8 @@ import pytest
 
 import hcd
 from hcd.sketch.snapshot import Snapshot
-from hcd.tree.memory import loaded_memory, tree_memory
+from hcd.tree.memory import loaded_memory, moves_memory, tree_memory
+from tests.support.graphs import nested_edges
 from tests.support.published import publish_tree
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/clear_refs").exists(), reason="reads the peak from Linux's /proc")
@@ -31,27 +32,37 @@ def resident(field):
 Path("/proc/self/clear_refs").write_text("5")
 before = resident("VmRSS")
 {work}
-print(resident("VmHWM") - before)
+pa.default_memory_pool().release_unused()
+print(resident("VmHWM") - before, resident("VmRSS") - before)
 """
 
 
-def added_at_peak(prepare, work):
+def peak_and_kept(prepare, work):
     environment = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}  # as the hcd command sets it
     program = MEASURE.format(prepare=prepare, work=work)
-    return int(subprocess.check_output([sys.executable, "-c", program], env=environment))
+    return [*map(int, subprocess.check_output([sys.executable, "-c", program], env=environment).split())]
 
 
 @pytest.mark.parametrize(("vertices", "pairs", "threads"), [(30_000, 900_000, 2), (100_000, 200_000, 1)])
 def test_the_model_of_a_build_is_near_the_measured_peak(vertices, pairs, threads):
     prepare = f"to_tables(hcd.cluster(snapshot(2000, 20_000))); graph = snapshot({vertices}, {pairs})"
-    peak = added_at_peak(prepare, f"to_tables(hcd.cluster(graph, threads={threads}))")
+    peak, _ = peak_and_kept(prepare, f"to_tables(hcd.cluster(graph, threads={threads}))")
     assert 0.5 < peak / tree_memory(vertices, pairs, threads) < 1.2
 
 
 def test_the_model_of_a_loaded_tree_counts_every_copy_of_long_ids(tmp_path):
-    letters = np.random.default_rng(0).integers(ord("A"), ord("z"), (40_000, 1000), np.uint8)
-    ends = np.arange(len(letters), dtype=np.int32).reshape(2, -1)
-    graph = Snapshot(pa.array(map(bytes, letters), pa.large_string()), *ends, np.ones(ends.shape[1]), True)
-    publish_tree(tmp_path, hcd.cluster(graph))
-    peak = added_at_peak("import hcd.store.published, pyarrow.compute", f"hcd.load({str(tmp_path)!r}).prepare()")
-    assert 0.7 < peak / loaded_memory(len(letters), letters.size) < 1.2
+    letters = np.random.default_rng(0).integers(ord("A"), ord("z"), (20_000, 1000), np.uint8)
+    ids, size = pa.array(map(bytes, letters), pa.large_string()), (len(letters), letters.size)
+    ends = np.array(nested_edges(len(ids), 300_000, levels=10), np.int32)
+
+    def loading(folder, *counts):
+        for count in counts:
+            kept = ends[:, ends.max(axis=0) < count].copy()
+            publish_tree(folder, hcd.cluster(Snapshot(ids[:count], *kept, np.ones(kept.shape[1]), True)))
+        load = f"tree = hcd.load({str(folder)!r}); tree.prepare()"
+        return peak_and_kept(f"{load}; replaced = tree; pa.default_memory_pool().release_unused()", load)
+
+    _, kept = loading(tmp_path / "first", len(ids))
+    assert 0.7 < kept / loaded_memory(*size) < 1.4
+    peak, _ = loading(tmp_path / "grown", len(ids) // 4, len(ids))
+    assert 0.3 < peak / (loaded_memory(*size) + moves_memory(*size)) < 1
