@@ -1,5 +1,6 @@
 """Planning memory: the peak of all of hcd's processes, and the budget that fits a size."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -95,8 +96,10 @@ class MemoryPlan:
         return fitting if asked is None else min(asked, fitting)
 
     def advice(self, stats: Mapping[str, Any]) -> str:
+        id_length = math.ceil(stats.get("id_bytes", 0) / max(stats["vertices"], 1))
+        estimate = "hcd estimate --vertices N" + f" --id-length {id_length}" * bool(id_length)
         return (
             f"{stats['vertices']:,} vertices and {stats['stored_edges']:,} stored pairs have outgrown --memory "
-            f"{show_size(self.settings.memory or 0)}. Raise --memory (`hcd estimate --vertices N` says to what), "
+            f"{show_size(self.settings.memory or 0)}. Raise --memory (`{estimate}` says to what), "
             "or lower --edges-per-vertex and --min-edges"
         )
