@@ -3,10 +3,12 @@ import doctest
 import gzip
 import io
 import os
+import shutil
 import subprocess
 import sys
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -183,3 +185,11 @@ def test_a_bomb_is_read_in_bounded_memory(tmp_path):
     records, growth = map(int, subprocess.check_output([sys.executable, "-c", MEASURE, *paths]).split())
     assert records == 302
     assert growth < READER_BYTES
+
+
+def test_the_reader_loads_where_no_kernel_can_be_cached(tmp_path):
+    shutil.copytree(Path(source.__file__).parents[1], tmp_path / "consumers", ignore=lambda *_: ["__pycache__"])
+    blocked = str(write(tmp_path, "a file, where a folder is needed", "consumers/files/__pycache__"))
+    environment = {"HOME": blocked, "XDG_CACHE_HOME": blocked}
+    program = "import consumers.files.source, consumers.files.cells"
+    subprocess.run([sys.executable, "-B", "-c", program], cwd=tmp_path, env=environment, check=True)
