@@ -13,7 +13,7 @@ from scipy import sparse
 
 import hcd
 from tests.support import jobs
-from tests.support.planted import adjacency, adjusted_rand, blocks, overlaps
+from tests.support.planted import adjacency, adjusted_rand, blocks
 
 
 def as_igraph(matrix):
@@ -129,19 +129,8 @@ def sampled(options):
         print_row(kept, *(float(best_agreement(tree.levels().T, scale)) for scale in scales), *rings)
 
 
-def stability(options):
-    print_header("Graph", "Change in communities over the last 1% of edges, by level")
-    for name, make in (("Divisions, departments and teams", jobs.firm), ("150 topics", jobs.knowledge_graph)):
-        edges = sparse.triu(make(options.seeds[0])[0]).tocoo()
-        old = np.random.default_rng(0).random(edges.nnz) < 0.99
-        before = hcd.cluster(adjacency(edges.row[old], edges.col[old], edges.shape[0], edges.data[old]))
-        was, now = before.levels().T, hcd.cluster(edges, previous=before).levels().T
-        kept = (max(np.average(overlaps(labels, each), weights=np.bincount(each)) for labels in now) for each in was)
-        print_row(name, ", ".join(f"{1 - share:.1%}" for share in kept))
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quality, speed, sampled, stability)}
+    parts = {part.__name__: part for part in (quality, speed, sampled)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11, 12])

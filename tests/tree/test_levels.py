@@ -148,6 +148,14 @@ def test_rings_are_listed_and_are_groups_though_camouflaged_hijacked_or_sparse(t
         assert jobs.matched(listed, each) == jobs.matched(homes, each) == 4
 
 
+def test_a_ring_of_repeated_edges_stands_out_in_dense_communities():
+    matrix, _ = blocks([500] * 4, degree=120, stray=10)
+    ring = np.arange(0, 2000, 140)
+    ends = ring[np.array(np.triu_indices(len(ring), 1))]
+    tree = tree_of(matrix + 20 * adjacency(*ends, 2000))
+    assert tree.core_table["members"][0].as_py() == ring.tolist()
+
+
 def test_a_resolution_gives_finer_or_coarser_groups_nested_with_the_graphs_own():
     matrix, _ = jobs.knowledge_graph(0)
     found = [tree_of(matrix, resolution=resolution).communities() for resolution in (0.02, 0.1, 1, 4, 16)]

@@ -13,6 +13,8 @@ SMALLEST_CORE, _LARGEST_CORE = 3, 1000
 # The least share of linked pairs that the constant Potts model asks for. A ring of 30 with two edges a member has it,
 # and the few edges by which a ring's members reach an ordinary group do not.
 _DENSITY = 0.05
+# In a community this large it asks for twice the community's own density if that is more, or all would be one set.
+_CROWD = 200
 # A third sweep lets a large group shrink to a ring that it hid; further ones found no more.
 _SWEEPS = 3
 # The mean degree of a tree. Counting only the edges beyond those sheds the trees that hang from a sparse ring.
@@ -33,10 +35,12 @@ def core_labellings(network: Network, degree: np.ndarray, finest: np.ndarray) ->
     The finest communities hold those that are sparse but closed, such as accounts that share cards. The constant
     Potts model (Traag, Van Dooren and Nesterov, 2011) holds those that are dense but open, such as hijacked accounts.
     """
+    size = np.bincount(finest)
+    around = inner_volumes(network, finest) / size**2 * (size >= _CROWD)
+    mass = np.sqrt(np.maximum(_DENSITY, 2 * around))[finest]
     # One round of joining puts the halves of a ring together. Leiden's further rounds take as long, and find no more.
-    dense = compact(moved(network, np.full(len(degree), _DENSITY**0.5), apart(len(degree))))
-    size = np.bincount(dense)
-    dense = compact(moved(contract(network, dense), size * _DENSITY**0.5, apart(len(size))))[dense]
+    dense = compact(moved(network, mass, apart(len(mass))))
+    dense = compact(moved(contract(network, dense), np.bincount(dense, mass), apart(group_count(dense))))[dense]
     return [_tightened(network, degree, finest, _TREE_DEGREE), _tightened(network, degree, dense, 0.0)]
 
 
