@@ -36,7 +36,7 @@ METRICS = (
     Declared("hcd_edges_waiting", "waiting_edges", "Edges that wait because their time is far ahead of the stream's."),
     Declared("hcd_edges_early_total", "committed_early", "Edges dropped because too many were waiting."),
     Declared("hcd_edges_undecoded", "undecoded_edges", "With deletions, edges that the newest tree could not read."),
-    Declared("hcd_deletions_unmatched", "unmatched_deletions", "Deletions seen to have no insertion so far."),
+    Declared("hcd_deletions_unmatched", "unmatched_deletions", "Pairs seen to have more deleted than inserted."),
     Declared("hcd_stream_timestamp_seconds", "stream_time", "The present by the edges' own times, from 1970."),
     Declared("hcd_kafka_lag_messages", "lag", "Offsets not yet read.", ("topic", "partition")),
     Declared("hcd_kafka_last_contact_age_seconds", "contact", "Time since a broker last answered."),

@@ -11,7 +11,7 @@ from hcd.settings import Pipeline, SketchSettings
 from hcd.store.layout import Store
 from hcd.store.sketches import newest_sketch
 from tests.support.command import Running, output, refusal, status, stored_pairs
-from tests.support.forgetting import TIME_METRICS, WAYS, assert_same_pairs, remaining, unruly_stream
+from tests.support.forgetting import TIME_METRICS, WAYS, assert_same_pairs, remaining, unreadable_pairs, unruly_stream
 from tests.support.scripted import ListSource, new_loop
 from tests.support.states import same_state
 
@@ -46,10 +46,9 @@ def written(path, columns):
     return path
 
 
-def crowded(count=400_000):
-    """Far more edges, each of its own weight, than the linear sketch of so few vertices can tell apart."""
-    rng = np.random.default_rng(0)
-    return *rng.integers(20, size=(2, count)), rng.uniform(1, 2, count), np.zeros(count)
+def crowded():
+    source, target = unreadable_pairs()
+    return source, target, np.ones(len(source)), np.zeros(len(source))
 
 
 @every_way
@@ -124,7 +123,7 @@ def test_a_sketch_too_small_is_read_once_and_gets_a_tree_after_deletions(tmp_pat
 def test_a_sketch_too_small_shows_in_errors_logs_and_metrics(tmp_path):
     file, store = written(tmp_path / "edges.csv", crowded()), tmp_path / "store"
     assert "more --edges-per-vertex" in refusal("build", file, "--store", store, "--deletions", "--min-edges", 0)
-    assert (status(store)["edges"], status(store)["tree"]) == (400_000, None)
+    assert (status(store)["edges"], status(store)["tree"]) == (len(crowded()[0]), None)
     with Running("run", "--roles", "build", "--store", store, "--listen", "127.0.0.1:0") as daemon:
         daemon.until(lambda: daemon.metrics()["hcd_sketch_too_small"])
         assert daemon.metrics()["hcd_tree_build_failures_total"] == 0

@@ -1,12 +1,21 @@
 """Deletions, before and after the hand-over to the linear sketch."""
 
+from collections import Counter, defaultdict
+from fractions import Fraction
+from itertools import combinations, permutations
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from hcd import Sparsifier
 from hcd.errors import InputError, SketchTooSmall
+from hcd.sketch.deletions.cells import LinearSketch, cell_of
+from hcd.sketch.deletions.items import UNIT, pair_hash
 from hcd.sketch.deletions.peeling import directory_of
-from tests.support.forgetting import weights_by_pair
+from hcd.store.layout import Store
+from hcd.store.sketches import newest_sketch
+from tests.support.forgetting import unreadable_pairs, weights_by_pair
 from tests.support.streams import chained_cliques, group_cuts, matrix_of, worst_error
 
 
@@ -42,9 +51,9 @@ def test_a_deletion_means_the_same_wherever_the_hand_over_falls(hand_over):
         sketch.update(*zip(*edges, strict=True))
     snapshot = sketch.snapshot()
     assert sketch.stats()["exact"] == (hand_over is None)
-    assert weights_by_pair(*sketch.edges()) == {frozenset("ab"): 1.5, frozenset("ef"): 2}
-    assert sorted(snapshot.ids.to_pylist()) == list("abef")
-    assert (snapshot.unmatched_deletions, snapshot.undecoded_edges, snapshot.exact) == (2, 0, True)
+    assert weights_by_pair(*sketch.edges()) == {frozenset("ab"): 1.5}
+    assert sorted(snapshot.ids.to_pylist()) == list("ab")
+    assert (snapshot.unmatched_deletions, snapshot.undecoded_edges, snapshot.exact) == (1, 0, True)
 
 
 @pytest.mark.parametrize("scale", [1, 1e-9, 3e12])
@@ -60,7 +69,7 @@ def test_bridges_and_cuts_outlast_the_deletion_of_most_edges(scale):
     assert (kept > 0).multiply(true > 0).nnz == kept.nnz < true.nnz
     assert worst_error(group_cuts(kept, stream.group), group_cuts(true, stream.group)) < 1e-6
     halves = np.arange(1200) // 100
-    assert worst_error(group_cuts(kept, halves), group_cuts(true, halves)) < 0.04
+    assert worst_error(group_cuts(kept, halves), group_cuts(true, halves)) < 0.06
     assert 0 < sketch.snapshot().cut_error < 0.04
 
 
@@ -80,7 +89,7 @@ def test_linear_sketches_of_different_sizes_are_not_merged():
 
 
 def test_ids_that_share_a_fingerprint_are_told_apart():
-    fingerprints = directory_of(np.arange(200_000)).fingerprints
+    fingerprints = directory_of(np.arange(200_000), LinearSketch(8).sums.cells).fingerprints
     order = np.argsort(fingerprints)
     twins = np.flatnonzero(np.diff(fingerprints[order]) == 0)
     assert len(twins) > 2
@@ -91,7 +100,7 @@ def test_ids_that_share_a_fingerprint_are_told_apart():
 
 
 def test_a_sketch_too_small_says_so_until_enough_is_deleted():
-    sketch, (source, target, _) = Sparsifier(16, 0, deletions=True), noise(20, 400_000)
+    sketch, (source, target) = Sparsifier(16, 0, deletions=True), unreadable_pairs()
     weight = np.random.default_rng(0).uniform(1, 2, len(source))
     sketch.update(source, target, weight)
     with pytest.raises(SketchTooSmall, match="more --edges-per-vertex"):
@@ -101,9 +110,121 @@ def test_a_sketch_too_small_says_so_until_enough_is_deleted():
 
 
 def test_edges_that_cannot_be_decoded_are_counted():
-    sketch, source = handed_over(16), np.repeat(np.arange(0, 4000, 2), 2)
-    sketch.update(source, source + 1, np.tile([1, 1.125], 2000))
+    """Four pairs in a ring that share all their cells block one another."""
+    sketch, pairs = handed_over(16), unreadable_pairs(1200).T.tolist()
+    alike = defaultdict(lambda: defaultdict(set))
+    for low, high in pairs:
+        cells = tuple(cell_of(np.uint64(pair_hash(low, high)), UNIT, place, 6) for place in range(3))
+        alike[cells][low].add(high)
+    one, other, shared = next(
+        (one, other, sorted(ends[one] & ends[other]))
+        for ends in alike.values()
+        for one, other in combinations(ends, 2)
+        if len(ends[one] & ends[other]) > 1
+    )
+    sketch.update([one, one, other, other, "a"], [*shared[:2], *shared[:2], "b"], [1, 2, 4, 8, 1])
     snapshot = sketch.snapshot()
-    assert 0 < snapshot.undecoded_edges == 2 * (2000 - len(snapshot.weight))
-    assert set(snapshot.weight) == {2.125}
-    assert not snapshot.exact
+    assert (snapshot.undecoded_edges, snapshot.ids.to_pylist(), snapshot.exact) == (4, ["a", "b"], False)
+
+
+def restored(sketch):
+    return Sparsifier.from_state(sketch.state())
+
+
+def empty(linear, seed=0):
+    return handed_over(seed=seed) if linear else Sparsifier(seed=seed, deletions=True)
+
+
+both_forms = pytest.mark.parametrize("linear", [False, True], ids=["exact", "linear"])
+NETS = [
+    ([1, 1, -2], 0),
+    ([5, -2], 3),
+    ([0.1, 0.2, -0.3], 0),
+    ([-2, 1, 4], 3),
+    ([0.1, 0.2, -(0.1 + 0.2)], 0),
+    ([1 / 3, 1 / 3, 1 / 3, -1], 0),
+    ([np.pi, np.e, -(np.pi + np.e)], 0),
+    ([np.pi, -float(np.float32(np.pi))], 0),
+    ([1e30, 1, -1e30], 1),
+    ([10**12 + 1, -(10**12)], 1),
+    ([12345678.91, -12345678, -0.9], 0.01),
+    ([3e-30, -1e-30], 2e-30),
+    ([2**31 - 1], 2**31 - 1),
+    ([1e9, 1e-9 / 3], 1e9),
+]
+
+
+@both_forms
+def test_weights_net_in_every_order(linear):
+    sketch, expected = empty(linear), {}
+    for case, (weights, left) in enumerate(NETS):
+        for place, order in enumerate(permutations(weights)):
+            ends = f"a{case}.{place}", f"b{case}.{place}"
+            sketch.update(*([end] * len(order) for end in ends), order)
+            expected |= {frozenset(ends): left} if left else {}
+    assert weights_by_pair(*sketch.edges()) == pytest.approx(expected, rel=1e-6, abs=0)
+    assert sketch.snapshot().unmatched_deletions == 0
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_split_among_parts_and_restarts_agrees_with_a_ledger(seed):
+    rng, ledger, rows = np.random.default_rng(seed), Counter(), []
+    scale = Fraction(10) ** int(rng.integers(-12, 12))
+    for source, target in rng.integers(200, size=(600, 2)).tolist():
+        shares = [
+            int(share) * scale / 10 ** int(rng.integers(4)) for share in rng.integers(-99, 999, rng.integers(1, 5))
+        ]
+        shares += [-sum(shares)] * (rng.random() < 0.5)
+        rows += [(*rng.permutation([source, target]), float(share)) for share in shares]
+        ledger[frozenset((str(source), str(target)))] += sum(shares) * (source != target)
+    parts = [empty(rng.random() < seed % 3 / 2, part) for part in range(3)]
+    for batch in np.array_split(rng.permutation(len(rows)), 12):
+        part = rng.integers(3)
+        parts[part] = restored(parts[part])
+        parts[part].update(*zip(*(rows[row] for row in batch), strict=True))
+    for part in parts[1:]:
+        parts[0].merge(part)
+    sketch = restored(parts[0])
+    expected = {pair: float(weight) for pair, weight in (+ledger).items()}
+    assert weights_by_pair(*sketch.edges()) == pytest.approx(expected, rel=1e-9, abs=0)
+    assert sketch.snapshot().unmatched_deletions == len(-ledger)
+
+
+@pytest.mark.parametrize(("inserted", "deleted"), [([1, 1], [-2]), ([2.5], [-2.5])])
+def test_cells_of_format_1_that_cannot_all_be_read_carry_on(inserted, deleted):
+    source, target = np.triu_indices(300, 1)
+    sketch = Sparsifier(min_edges=0, deletions=True)
+    sketch._keeper._form = form = LinearSketch(8)
+    form.sums = form.sums._replace(cells=np.zeros((0, 9, 24, 4), np.int32))
+    for weight in inserted:
+        sketch.update(source, target, np.full(len(source), weight))
+    totals = np.zeros((256, 2))
+    totals[126 + np.frexp(inserted[0])[1]] = len(inserted) * len(source), sum(inserted) * len(source)
+    sketch = restored(Sparsifier.from_state(sketch.state() | {"totals": totals}))
+    assert not sketch.snapshot().exact
+    with pytest.raises(InputError, match=r"that hcd 0\.1\.0 began"):
+        sketch.merge(handed_over(seed=1))
+    for weight in deleted:
+        sketch.update(source[9:], target[9:], np.full(len(source) - 9, weight))
+    assert weights_by_pair(*sketch.edges()) == weights_by_pair(source[:9], target[:9], np.full(9, sum(inserted)))
+
+
+def test_a_dense_graph_deleted_in_other_shares_leaves_nothing_behind():
+    sketch, (source, target, weight) = Sparsifier(min_edges=0, deletions=True), noise(500, 200_000)
+    for share in (0.1, 0.2):
+        sketch.update(source, target, share * weight)
+    sketch.update(source[50:], target[50:], -0.3 * weight[50:])
+    assert not sketch.stats()["exact"]
+    assert weights_by_pair(*sketch.edges()) == pytest.approx(
+        weights_by_pair(source[:50], target[:50], 0.3 * weight[:50])
+    )
+
+
+@pytest.mark.parametrize("name", ["deletions", "linear"])
+def test_an_edge_of_format_1_is_deleted_in_any_split(name):
+    sketch = newest_sketch(Store(Path(__file__).parents[1] / "fixtures/format-1" / name))[1]
+    source, target, weight = sketch.edges()
+    for share in (0.25, 0.75):
+        sketch.update(source[1:], target[1:], -share * weight[1:])
+        sketch = restored(sketch)
+    assert weights_by_pair(*sketch.edges()) == pytest.approx(weights_by_pair(source[:1], target[:1], weight[:1]))

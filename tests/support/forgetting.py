@@ -5,6 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from hcd.sketch.deletions.cells import level_of
+from hcd.sketch.deletions.items import UNIT, pair_hash
 from hcd.sketch.memory import SLICES
 
 WAYS = {"decay": {"half_life": 100.0}, "window": {"window": 800.0}, "deletions": {"deletions": True}}
@@ -15,7 +17,7 @@ FORGETTING_METRICS = TIME_METRICS | {"hcd_edges_undecoded", "hcd_deletions_unmat
 
 def unruly_stream(rng, way, arrivals, vertices):
     """Source, target, weight and time. Ids drift; times are jittered, pause, and are now and then absurd."""
-    time = np.linspace(0, 3000, arrivals) + rng.normal(0, 30, arrivals)
+    time = np.linspace(0, 3000, arrivals) + np.linspace(30, 0, arrivals) * rng.normal(size=arrivals)
     source, target = rng.integers(vertices, size=(2, arrivals)) + (time // 100).astype(int)
     time += START + 5000 * (np.arange(arrivals) > arrivals // 5)
     time[[0, 9, arrivals // 2, arrivals - 1]] = ABSURD
@@ -29,19 +31,26 @@ def unruly_stream(rng, way, arrivals, vertices):
     return source[rows], target[rows], weight[rows] * signs, time[rows]
 
 
-def present_weights(way, weight, time, absurd=ABSURD):
+def unreadable_pairs(vertices=400):
+    """A dense graph that lies wholly in the fullest level of the linear sketch, with no sample to group it by."""
+    pairs = [(low, high) for high in range(vertices) for low in range(high)]
+    return np.array([pair for pair in pairs if level_of(np.uint64(pair_hash(*pair)), UNIT) == 0]).T
+
+
+def present_weights(way, weight, time, now=None):
     """What each edge should weigh at the end of the stream."""
     if "deletions" in way:
         return weight
-    weight, now = weight * (time < absurd), time[time < absurd].max()
+    if now is None:
+        weight, now = weight * (time < ABSURD), time[time < ABSURD].max()
     if "half_life" in way:
-        return weight * np.exp2(np.minimum(time - now, 0) / way["half_life"])
+        return weight * np.exp2(np.minimum((time - now) / way["half_life"], 99))
     length = way["window"] / SLICES
     return weight * (np.floor(time / length) >= np.floor(now / length) - SLICES)
 
 
-def remaining(way, source, target, weight, time, absurd=ABSURD):
-    return weights_by_pair(source, target, present_weights(way, weight, time, absurd))
+def remaining(way, source, target, weight, time, now=None):
+    return weights_by_pair(source, target, present_weights(way, weight, time, now))
 
 
 def weights_by_pair(source, target, weight):

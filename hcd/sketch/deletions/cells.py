@@ -1,59 +1,88 @@
 """A linear sketch: for each vertex and level, an invertible table of the items at that vertex.
 
-An item goes to level ⌊log₂(weight / U)⌋, for a uniform hash U, so each level up is a sample half as dense. Levels
-wrap round, which fits any scale of weights. There it is added to the same three cells at both of its ends, with
-opposite signs, so that in the sum of a group's tables only the items that leave the group remain (Ahn, Guha and
-McGregor, 2012). A cell is four sums modulo a prime: of copies, and of three words that spell the item.
+An item goes to level ⌊log₂(its code's weight / U)⌋, for a uniform hash U, so each level up is a sample half as dense.
+There it is added to the same three cells at both of its ends, with opposite signs, so that in the sum of a group's
+tables only the items that leave the group remain (Ahn, Guha and McGregor, 2012).
 """
 
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hcd.kernels.arrays import Integer, owned, resized
+from hcd.kernels.arrays import Integer, owned
 from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing, inlined
-from hcd.kernels.random import draw, mix, uniform
-from hcd.sketch.deletions.items import Items, add_to_totals, new_totals, pair_hash
+from hcd.kernels.random import draw, uniform
+from hcd.sketch.deletions.changes import Changes, is_dust, summed
+from hcd.sketch.deletions.items import UNIT, WORDS, Items, is_coded, pair_hash, prime_of, weights_of, words_of
+from hcd.sketch.deletions.residues import PRIME, plus, weight_of
 from hcd.sketch.memory import LEVELS
 from hcd.sketch.probes import new_tallies, sides_of, tally
 
-PRIME = 2**31 - 1
-WORDS = 4
 PLACES = 3  # cells that an item is added to, one in each third of the table
 _AHEAD = 16
+_LIGHTEST, _SLACK, _GROSS = range(3)
+_NO_ARRIVAL = (np.inf, 0.0, 0.0)
+_BY_VERTEX = ("cells", "degrees", "scales")
+_MOST_COPIES = 2**20
 
 
 class Sums(NamedTuple):
-    cells: np.ndarray  # int32[vertex, level, cell, word]
+    cells: np.ndarray  # [vertex, level, cell, word]
     degrees: np.ndarray
-    totals: np.ndarray
+    scales: np.ndarray  # of each vertex's changes: the lightest, the most slack, and the sum without signs
+    total: np.ndarray  # and its remainder
     tallies: np.ndarray
 
 
 class LinearSketch:
     def __init__(self, width: int) -> None:
-        cells = np.zeros((0, LEVELS, PLACES * width, WORDS), np.int32)
-        self.sums = Sums(cells, np.zeros(0), new_totals(), new_tallies())
+        cells = np.zeros((0, LEVELS, PLACES * width, WORDS), np.int64)
+        self.sums = Sums(cells, np.zeros(0), np.zeros((0, 3)), np.zeros(2), new_tallies())
         self.vertices = 0
         self.heaviest = 0.0  # of all weights so far: it sets the rounding error of degrees and tallies
+        self.unweighted = False  # the cells are of format 1, and then held no weight but 1
+
+    @property
+    def coded(self) -> bool:
+        return self.sums.cells.shape[3] != WORDS
 
     @property
     def width(self) -> int:
         return int(self.sums.cells.shape[2]) // PLACES
 
     @property
-    def totals(self) -> np.ndarray:
-        return self.sums.totals
+    def total(self) -> np.ndarray:
+        return self.sums.total
 
     @property
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.sums)
 
-    def add(self, items: Items, vertex_keys: np.ndarray) -> None:
+    def emptied(self) -> Self:
+        """A new sketch with cells of the same kind."""
+        empty = type(self)(self.width)
+        empty.sums, empty.unweighted = empty.sums._replace(cells=self.sums.cells[:0].copy()), self.unweighted
+        return empty
+
+    def add(self, changes: Changes, vertex_keys: np.ndarray) -> None:
         self._meet(len(vertex_keys))
-        self.heaviest = max(self.heaviest, float(np.abs(items.weights).max(initial=0)))
-        _add(self.sums, items, vertex_keys)
+        weights = changes.weights
+        self.heaviest = max(self.heaviest, float(np.abs(weights).max(initial=0)))
+        codes, copies = np.full(len(weights), UNIT, np.int32), changes.residues
+        if self.coded:
+            whole = self.unweighted & (weights == np.rint(weights)) & (np.abs(weights) < _MOST_COPIES)
+            codes[~whole] = np.maximum(np.abs(weights[~whole]).astype(np.float32).view(np.int32), 1)
+            copies = np.where(whole, weights, np.sign(weights)).astype(np.int64) % prime_of(self.sums.cells)
+        _add(self.sums, changes, codes, copies, vertex_keys)
+
+    def weighed(self, items: Items) -> Items:
+        """Items that were read, with their weights, and without dust. A weight of too many digits is NaN."""
+        if self.coded:
+            return items._replace(weights=weights_of(items.codes) * items.copies)
+        weights = np.empty(len(items.codes))
+        _weigh(self.sums.scales, items.ends, items.copies, weights)
+        return items._replace(weights=weights).rows(weights != 0)
 
     def merge(self, other: Self, numbers: np.ndarray, vertices: int) -> None:
         self._meet(vertices)
@@ -61,7 +90,11 @@ class LinearSketch:
         for level in range(LEVELS):
             add_tables(self.sums.cells, level, other.sums.cells, level, numbers)
         self.sums.degrees[numbers] += other.sums.degrees[: len(numbers)]
-        self.sums.totals[:] += other.sums.totals
+        ours, theirs = self.sums.scales, other.sums.scales[: len(numbers)]
+        for column, join in ((_LIGHTEST, np.minimum), (_SLACK, np.maximum), (_GROSS, np.add)):
+            ours[numbers, column] = join(ours[numbers, column], theirs[:, column])
+        for part in other.total:
+            self.total[:] = summed(*self.total, part)
         self.sums.tallies[:] += other.sums.tallies
 
     def tidy(self, vertices: int) -> np.ndarray:
@@ -73,33 +106,31 @@ class LinearSketch:
         return kept
 
     def state(self) -> dict[str, Any]:
-        cells, degrees, totals, tallies = self.sums
-        used = Sums(cells[: self.vertices], degrees[: self.vertices], totals, tallies)
-        return {name: array.copy() for name, array in used._asdict().items()} | {"heaviest": self.heaviest}
+        used = self.sums._replace(**{name: getattr(self.sums, name)[: self.vertices] for name in _BY_VERTEX})
+        arrays = {name: array.copy() for name, array in used._asdict().items()}
+        return arrays | {"heaviest": self.heaviest, "unweighted": self.unweighted}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         sketch = cls(1)
         sketch.sums = Sums(*(owned(state[name]) for name in Sums._fields))
         sketch.vertices, sketch.heaviest = len(state["degrees"]), state["heaviest"]
+        sketch.unweighted = state["unweighted"]
         return sketch
 
     def _meet(self, vertices: int) -> None:
         if vertices > len(self.sums.cells):
             self._resize(vertices + vertices // 16)
+        self.sums.scales[self.vertices : vertices] = _NO_ARRIVAL
         self.vertices = vertices
 
     def _resize(self, capacity: int) -> None:
         if capacity != len(self.sums.cells):
-            cells = np.zeros((capacity, *self.sums.cells.shape[1:]), np.int32)
-            cells[: self.vertices] = self.sums.cells[: self.vertices]
-            self.sums = self.sums._replace(cells=cells, degrees=resized(self.sums.degrees, self.vertices, capacity))
-
-
-@inlined
-def scrambled(value: Integer) -> Integer:
-    """A hash below PRIME. That of a vertex's key is its fingerprint."""
-    return np.int64(mix(value) % np.uint64(PRIME))
+            for name in _BY_VERTEX:
+                old = getattr(self.sums, name)
+                new = np.zeros((capacity, *old.shape[1:]), old.dtype)
+                new[: self.vertices] = old[: self.vertices]
+                self.sums = self.sums._replace(**{name: new})
 
 
 @inlined
@@ -115,20 +146,6 @@ def cell_of(pair: Integer, code: Integer, place: Integer, width: Integer) -> Int
 
 
 @inlined
-def _spelling(low_key: Integer, high_key: Integer, pair: Integer, code: Integer) -> tuple[Integer, Integer, Integer]:
-    """Each word hides behind a hash of the one before, so a cell of several items spells nonsense, and is known."""
-    first = (code + scrambled(pair)) % PRIME
-    second = (scrambled(high_key) + scrambled(first)) % PRIME
-    return first, second, (scrambled(low_key) + scrambled(second)) % PRIME
-
-
-@inlined
-def _plus(one: Integer, other: Integer) -> Integer:
-    total = np.int64(one) + np.int64(other)
-    return total - PRIME if total >= PRIME else total
-
-
-@inlined
 def enter(
     cells: np.ndarray,
     level: Integer,
@@ -137,37 +154,51 @@ def enter(
     code: Integer,
     copies: Integer,
 ) -> None:
-    """Add copies of an item at the row of its lower key, and take them from that of its higher."""
-    pair, times = pair_hash(keys[0], keys[1]), np.int64(copies if keys[0] < keys[1] else -copies) % PRIME
-    first, second, third = _spelling(min(keys[0], keys[1]), max(keys[0], keys[1]), pair, code)
-    words = (times, times * first % PRIME, times * second % PRIME, times * third % PRIME)
+    """Add a residue of copies of an item at the row of its lower key, and take them from that of its higher."""
+    pair, prime = pair_hash(keys[0], keys[1]), prime_of(cells)
+    copies = copies if keys[0] < keys[1] else prime - copies
+    words = words_of(cells, min(keys[0], keys[1]), max(keys[0], keys[1]), code, copies)
     one, other, level = np.uint64(rows[0]), np.uint64(rows[1]), np.uint64(level)
     for place in range(PLACES):
         cell = np.uint64(cell_of(pair, code, place, cells.shape[2] // PLACES))
-        for word in range(WORDS):
-            cells[one, level, cell, word] = _plus(cells[one, level, cell, word], words[word])
-            cells[other, level, cell, word] = _plus(cells[other, level, cell, word], PRIME - words[word])
+        for word in range(2 * WORDS if is_coded(cells) else WORDS):
+            cells[one, level, cell, word] = plus(cells[one, level, cell, word], words[word], prime)
+            cells[other, level, cell, word] = plus(cells[other, level, cell, word], prime - words[word], prime)
 
 
 @borrowing
-def _add(sums: Sums, items: Items, vertex_keys: np.ndarray) -> None:
-    cells, count = sums.cells, len(items.codes)
+def _add(sums: Sums, changes: Changes, codes: np.ndarray, copies: np.ndarray, vertex_keys: np.ndarray) -> None:
+    cells, scales, count = sums.cells, sums.scales, len(codes)
     for item in range(count):
         far = min(item + _AHEAD, count - 1)
-        pair, code = pair_hash(vertex_keys[items.ends[far, 0]], vertex_keys[items.ends[far, 1]]), items.codes[far]
-        level = level_of(pair, code)
+        pair = pair_hash(vertex_keys[changes.ends[far, 0]], vertex_keys[changes.ends[far, 1]])
+        level = level_of(pair, codes[far])
         for place in range(PLACES):
-            cell = cell_of(pair, code, place, cells.shape[2] // PLACES)
-            prefetch(cells[items.ends[far, 0], level], cell)
-            prefetch(cells[items.ends[far, 1], level], cell)
+            cell = cell_of(pair, codes[far], place, cells.shape[2] // PLACES)
+            prefetch(cells[changes.ends[far, 0], level], cell)
+            prefetch(cells[changes.ends[far, 1], level], cell)
 
-        ends, code, weight = (items.ends[item, 0], items.ends[item, 1]), items.codes[item], items.weights[item]
+        ends, weight = (changes.ends[item, 0], changes.ends[item, 1]), changes.weights[item]
+        if not copies[item]:
+            continue
         keys = vertex_keys[ends[0]], vertex_keys[ends[1]]
-        enter(cells, level_of(pair_hash(keys[0], keys[1]), code), ends, keys, code, items.copies[item])
+        enter(cells, level_of(pair_hash(keys[0], keys[1]), codes[item]), ends, keys, codes[item], copies[item])
         for end in ends:
             sums.degrees[end] += weight
-        add_to_totals(sums.totals, code, items.copies[item], weight)
+            scales[end, _LIGHTEST] = min(scales[end, _LIGHTEST], changes.lightest[item])
+            scales[end, _SLACK] = max(scales[end, _SLACK], changes.slack[item])
+            scales[end, _GROSS] += abs(weight)
+        sums.total[0], sums.total[1] = summed(sums.total[0], sums.total[1], weight)
         tally(sums.tallies, sides_of(keys[0]) ^ sides_of(keys[1]), weight)
+
+
+@borrowing
+def _weigh(scales: np.ndarray, ends: np.ndarray, copies: np.ndarray, weights: np.ndarray) -> None:
+    for item in range(len(weights)):
+        one, other = scales[ends[item, 0]], scales[ends[item, 1]]
+        lightest = max(one[_LIGHTEST], other[_LIGHTEST])
+        weight = weight_of(copies[item] % PRIME, lightest, min(one[_GROSS], other[_GROSS]))
+        weights[item] = 0.0 if is_dust(weight, lightest, min(one[_SLACK], other[_SLACK])) else weight
 
 
 @borrowing
@@ -176,8 +207,8 @@ def add_tables(sums: np.ndarray, sum_level: int, cells: np.ndarray, level: int, 
     for vertex in range(len(rows)):
         total, table = sums[rows[vertex], sum_level], cells[vertex, level]
         for cell in range(len(table)):
-            for word in range(WORDS):
-                total[cell, word] = _plus(total[cell, word], table[cell, word])
+            for word in range(table.shape[1]):
+                total[cell, word] = plus(total[cell, word], table[cell, word], prime_of(cells))
 
 
 @borrowing
@@ -196,4 +227,6 @@ def _close_ranks(sums: Sums, kept: np.ndarray) -> None:
                 for place in range(sums.cells[vertex].size):
                     there[place], here[place] = here[place], 0
             sums.degrees[count] = degree
+            for column in range(sums.scales.shape[1]):
+                sums.scales[count, column] = sums.scales[vertex, column]
             count += 1

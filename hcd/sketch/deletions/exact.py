@@ -1,108 +1,107 @@
-"""Every item with its count of copies: the smaller form, until the graph is dense."""
+"""Every pair with its net weight: the smaller form, until the graph is dense."""
 
 from typing import Any, Self
 
 import numpy as np
 
 from hcd.kernels.arrays import owned, resized
-from hcd.kernels.hash_index import HashIndex, after, hash_of, home, index_of, occupy, search
+from hcd.kernels.graph import frozen
+from hcd.kernels.hash_index import HashIndex, hash_of, home, index_of, occupy, search
 from hcd.kernels.intrinsics import prefetch
 from hcd.kernels.jit import borrowing
-from hcd.kernels.random import draw
-from hcd.sketch.deletions.items import Items, add_to_totals, new_totals, pair_hash
+from hcd.sketch.deletions.changes import Changes, is_dust, no_changes, summed
+from hcd.sketch.deletions.residues import PRIME, plus
 
 _AHEAD = 48
 
 
-class ExactItems:
-    """A row whose copies have all been taken back stays until `tidy`."""
+class ExactPairs:
+    """A row whose weight has come to nothing stays until `tidy`."""
 
     def __init__(self) -> None:
-        self._keys = np.zeros(0, np.int64)
-        self._items = Items(np.zeros((0, 2), np.int32), np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros(0))
+        self._table = no_changes(0)
         self._index: HashIndex | None = None
-        self.totals = new_totals()  # of the items with more insertions than deletions
+        self.total = np.zeros(2)  # of the weights above 0, and its remainder
         self.rows = self.unmatched = 0
 
     @property
-    def items(self) -> Items:
-        return self._items.rows(slice(self.rows))
+    def pairs(self) -> Changes:
+        return self._table.rows(slice(self.rows))
 
     @property
     def nbytes(self) -> int:
         index = self._index
-        return sum(array.nbytes for array in (self._keys, *self._items)) + (index.slots.nbytes if index else 0)
+        return sum(array.nbytes for array in self._table) + (index.slots.nbytes if index else 0)
 
-    def add(self, items: Items, vertex_keys: np.ndarray, most_rows: int) -> None:
+    def add(self, changes: Changes, most_rows: int) -> None:
         """`most_rows` only limits the spare room."""
-        if (needed := self.rows + len(items.codes)) > len(self._keys):
+        if (needed := self.rows + len(changes.ends)) > len(self._table.ends):
             self._resize(max(needed, min(2 * self.rows, most_rows)))
+        keys = _keys_of(self._table)
         if self._index is None:
-            self._index = index_of(self._keys, self.rows)
-        keys = np.empty(len(items.codes), np.int64)
-        _hash_items(items, vertex_keys, keys)
-        self.rows, unmatched = _add(self._keys, self._items, self._index, self.rows, self.totals, keys, items)
+            self._index = index_of(keys, self.rows)
+        new_keys = frozen(_keys_of(changes), np.int64)
+        self.rows, unmatched = _add(keys, self._table, self._index, self.rows, self.total, new_keys, changes)
         self.unmatched += unmatched
 
     def tidy(self, vertices: int) -> np.ndarray:
         """Drop the empty rows and close up the vertices' numbers. Returns which vertices remain."""
-        if not (live := self.items.copies != 0).all():
-            self._keys, self._items, self._index = self._keys[: self.rows][live], self.items.rows(live), None
-            self.rows = len(self._keys)
-        kept, ends = np.zeros(vertices, bool), self.items.ends
+        if not (live := self.pairs.residues != 0).all():
+            self._table, self._index = self.pairs.rows(live), None
+            self.rows = len(self._table.ends)
+        kept, ends = np.zeros(vertices, bool), self.pairs.ends
         kept[ends] = True
         if not kept.all():
-            ends[:] = (np.cumsum(kept, dtype=np.int32) - 1)[ends]
+            ends[:], self._index = (np.cumsum(kept, dtype=np.int32) - 1)[ends], None
         return kept
 
     def state(self) -> dict[str, Any]:
-        columns = {f"item_{name}": column.copy() for name, column in self.items._asdict().items()}
-        return columns | {"totals": self.totals.copy(), "unmatched": self.unmatched}
+        columns = {f"net_{name}": column.copy() for name, column in self.pairs._asdict().items()}
+        return columns | {"total": self.total.copy(), "unmatched": self.unmatched}
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], vertex_keys: np.ndarray) -> Self:
+    def from_state(cls, state: dict[str, Any]) -> Self:
         table = cls()
-        table._items = Items(*(owned(state[f"item_{name}"]) for name in Items._fields))
-        table.totals, table.unmatched, table.rows = owned(state["totals"]), state["unmatched"], len(state["item_codes"])
-        table._keys = np.empty(table.rows, np.int64)
-        _hash_items(table._items, vertex_keys, table._keys)
+        table._table = Changes(*(owned(state[f"net_{name}"]) for name in Changes._fields))
+        table.total, table.unmatched, table.rows = owned(state["total"]), state["unmatched"], len(state["net_ends"])
         return table
 
     def _resize(self, capacity: int) -> None:
         self._index = None
-        ends = resized(self._items.ends.reshape(-1), 2 * self.rows, 2 * capacity).reshape(-1, 2)
-        self._items = Items(ends, *(resized(column, self.rows, capacity) for column in self._items[1:]))
-        self._keys = resized(self._keys, self.rows, capacity)
+        ends = resized(self._table.ends.reshape(-1), 2 * self.rows, 2 * capacity).reshape(-1, 2)
+        self._table = Changes(ends, *(resized(column, self.rows, capacity) for column in self._table[1:]))
 
 
-@borrowing
-def _hash_items(items: Items, vertex_keys: np.ndarray, keys: np.ndarray) -> None:
-    for item in range(len(keys)):
-        pair = pair_hash(vertex_keys[items.ends[item, 0]], vertex_keys[items.ends[item, 1]])
-        keys[item] = np.int64(draw(pair, items.codes[item]))
+def _keys_of(changes: Changes) -> np.ndarray:
+    return changes.ends.reshape(-1).view(np.int64)
 
 
 @borrowing
 def _add(
-    keys: np.ndarray, table: Items, index: HashIndex, rows: int, totals: np.ndarray, new_keys: np.ndarray, new: Items
+    keys: np.ndarray, table: Changes, index: HashIndex, rows: int, total: np.ndarray, new_keys: np.ndarray, new: Changes
 ) -> tuple[int, int]:
-    """There is room for every new item. Returns the rows in use, and the change in unmatched deletions."""
+    """There is room for every new pair. Returns the rows in use, and the change in the count of pairs below 0."""
     unmatched = 0
-    for item in range(len(new_keys)):
-        prefetch(index.slots, home(index, hash_of(index, new_keys[min(item + _AHEAD, len(new_keys) - 1)])))
-        low, high = min(new.ends[item, 0], new.ends[item, 1]), max(new.ends[item, 0], new.ends[item, 1])
-        key, code = new_keys[item], new.codes[item]
-        hashed = hash_of(index, key)
-        slot, row = search(index, keys, key, hashed, home(index, hashed))
-        while row >= 0 and (table.ends[row, 0] != low or table.ends[row, 1] != high or table.codes[row] != code):
-            slot, row = search(index, keys, key, hashed, after(index, slot))
+    for change in range(len(new_keys)):
+        prefetch(index.slots, home(index, hash_of(index, new_keys[min(change + _AHEAD, len(new_keys) - 1)])))
+        hashed = hash_of(index, new_keys[change])
+        slot, row = search(index, keys, new_keys[change], hashed, home(index, hashed))
         if row < 0:
             row, rows = rows, rows + 1
             occupy(index, slot, hashed, row)
-            keys[row], table.ends[row, 0], table.ends[row, 1], table.codes[row] = key, low, high, code
-        before, weight_before = table.copies[row], table.weights[row]
-        copies = table.copies[row] = before + new.copies[item]
-        weight = table.weights[row] = weight_before + new.weights[item] if copies else 0.0
-        add_to_totals(totals, code, max(copies, 0) - max(before, 0), max(weight, 0.0) - max(weight_before, 0.0))
-        unmatched += min(before, 0) - min(copies, 0)
+            keys[row] = new_keys[change]
+        before = table.weights[row]
+        residue = plus(table.residues[row], new.residues[change], PRIME)
+        weight, remainder = summed(before, np.float64(table.remainders[row]), new.weights[change])
+        weight, remainder = summed(weight, remainder, np.float64(new.remainders[change]))
+        lightest = min(table.lightest[row], new.lightest[change]) if before else new.lightest[change]
+        slack = max(table.slack[row], new.slack[change])
+        if not residue or is_dust(weight, lightest, slack):
+            residue, weight, remainder, slack = 0, 0.0, 0.0, np.float32(0)
+        table.residues[row], table.weights[row], table.remainders[row] = residue, weight, remainder
+        table.lightest[row], table.slack[row] = lightest, slack
+        if before > 0:
+            total[0], total[1] = summed(total[0], total[1], -before)
+        total[0], total[1] = summed(total[0], total[1], max(weight, 0.0))
+        unmatched += (weight < 0) - (before < 0)
     return rows, unmatched

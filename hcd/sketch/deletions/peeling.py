@@ -7,8 +7,9 @@ import numpy as np
 from hcd.kernels.arrays import Integer
 from hcd.kernels.hash_index import HashIndex, after, hash_of, home, index_of, search
 from hcd.kernels.jit import borrowing, inlined
-from hcd.sketch.deletions.cells import PLACES, PRIME, cell_of, enter, level_of, scrambled
-from hcd.sketch.deletions.items import Items, pair_hash, weights_of
+from hcd.sketch.deletions.cells import PLACES, cell_of, enter, level_of
+from hcd.sketch.deletions.items import Items, code_of, pair_hash, prime_of, scrambled, spelled_by
+from hcd.sketch.deletions.residues import signed
 from hcd.sketch.probes import sides_of
 
 _INFINITY_CODE = 0x7F800000
@@ -24,44 +25,33 @@ class Directory(NamedTuple):
 
 
 class _Work(NamedTuple):
-    tables: np.ndarray  # int32[group, 1, cell, word]
+    tables: np.ndarray  # [group, 1, cell, word]
     groups: np.ndarray  # of each vertex
     level: int
     queue: np.ndarray  # a ring of the groups to look at
     queued: np.ndarray
 
 
-def directory_of(keys: np.ndarray) -> Directory:
+def directory_of(keys: np.ndarray, cells: np.ndarray) -> Directory:
     fingerprints, sides = np.empty(len(keys), np.int64), np.empty(len(keys), np.uint32)
-    _describe(keys, fingerprints, sides)
+    _describe(cells, keys, fingerprints, sides)
     return Directory(keys, fingerprints, index_of(fingerprints, len(keys)), sides)
 
 
 def peel(tables: np.ndarray, groups: np.ndarray, level: int, directory: Directory) -> Items:
-    """Takes out of the groups' tables every item that can be read."""
+    """Takes out of the groups' tables every item that can be read. Their weights are left to the sketch."""
     most = np.count_nonzero(tables.any(axis=3))  # each item leaves a cell empty for good
     found = Items(np.empty((most, 2), np.int32), np.empty(most, np.int32), np.empty(most, np.int64), np.empty(0))
     work = _Work(tables, groups, level, np.arange(len(tables), dtype=np.int32), np.ones(len(tables), bool))
     count = _peel(work, directory, found)
     ends, codes, copies = (column[:count].copy() for column in found[:3])
-    return Items(ends, codes, copies, weights_of(codes) * copies)
+    return Items(ends, codes, copies, np.zeros(count))
 
 
 @borrowing
-def _describe(keys: np.ndarray, fingerprints: np.ndarray, sides: np.ndarray) -> None:
+def _describe(cells: np.ndarray, keys: np.ndarray, fingerprints: np.ndarray, sides: np.ndarray) -> None:
     for vertex in range(len(keys)):
-        fingerprints[vertex], sides[vertex] = scrambled(keys[vertex]), sides_of(keys[vertex])
-
-
-@inlined
-def _inverse(value: Integer) -> Integer:
-    """Modulo PRIME, by Euclid's algorithm, which is quick for the small counts that are usual."""
-    remainder, next_remainder, factor, next_factor = np.int64(PRIME), np.int64(value), np.int64(0), np.int64(1)
-    while next_remainder > 1:
-        quotient = remainder // next_remainder
-        remainder, next_remainder = next_remainder, remainder - quotient * next_remainder
-        factor, next_factor = next_factor, factor - quotient * next_factor
-    return next_factor % PRIME
+        fingerprints[vertex], sides[vertex] = scrambled(cells, keys[vertex]), sides_of(keys[vertex])
 
 
 @inlined
@@ -76,17 +66,15 @@ def _next_with(directory: Directory, fingerprint: Integer, slot: Integer) -> tup
 @borrowing
 def _read(work: _Work, directory: Directory, group: int, cell: int) -> tuple[Integer, Integer, Integer]:
     """The ends and code of the one item that this cell could hold, lower key first. Else the code is 0."""
-    words = work.tables[group, 0, cell]
-    inverse, width = _inverse(words[0]), work.tables.shape[2] // PLACES
-    first, second, third = words[1] * inverse % PRIME, words[2] * inverse % PRIME, words[3] * inverse % PRIME
-    low_print, high_print = (third - scrambled(second)) % PRIME, (second - scrambled(first)) % PRIME
+    low_print, high_print, hidden = spelled_by(work.tables[group, 0, cell])
+    width = work.tables.shape[2] // PLACES
     reading, readings = (0, 0, 0), 0
     low_slot, low = _next_with(directory, low_print, -1)
     while low >= 0:
         high_slot, high = _next_with(directory, high_print, -1)
         while high >= 0:
             pair = pair_hash(directory.keys[low], directory.keys[high])
-            code = (first - scrambled(pair)) % PRIME
+            code = code_of(work.tables, hidden, pair)
             if (
                 directory.keys[low] < directory.keys[high]
                 and (work.groups[low] == group) != (work.groups[high] == group)
@@ -103,7 +91,7 @@ def _read(work: _Work, directory: Directory, group: int, cell: int) -> tuple[Int
 @borrowing
 def _peel(work: _Work, directory: Directory, found: Items) -> int:
     """A group is in the queue whenever its table has changed since it was last looked at."""
-    tables, queue = work.tables, work.queue
+    tables, queue, prime = work.tables, work.queue, prime_of(work.tables)
     count, head, tail = 0, 0, len(queue)
     while head < tail:
         group, head = np.int64(queue[head % len(queue)]), head + 1
@@ -116,14 +104,10 @@ def _peel(work: _Work, directory: Directory, found: Items) -> int:
             if not code:
                 continue
             rows = work.groups[low], work.groups[high]
-            copies = (copies - PRIME if copies > PRIME // 2 else copies) * (1 if rows[0] == group else -1)
-            enter(tables, 0, rows, (directory.keys[low], directory.keys[high]), code, -copies)
-            found.ends[count, 0], found.ends[count, 1], found.codes[count], found.copies[count] = (
-                low,
-                high,
-                code,
-                copies,
-            )
+            copies = copies if rows[0] == group else prime - copies
+            enter(tables, 0, rows, (directory.keys[low], directory.keys[high]), code, prime - copies)
+            found.ends[count, 0], found.ends[count, 1] = low, high
+            found.codes[count], found.copies[count] = code, signed(copies, prime)
             count += 1
             for row in rows:
                 if not work.queued[row]:

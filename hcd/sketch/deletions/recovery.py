@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hcd.errors import SketchTooSmall
-from hcd.sketch.deletions.cells import PLACES, PRIME, WORDS, LinearSketch, add_tables
-from hcd.sketch.deletions.items import Items, weights_of
+from hcd.sketch.deletions.cells import PLACES, LinearSketch, add_tables
+from hcd.sketch.deletions.items import Items, prime_of, weights_of
 from hcd.sketch.deletions.peeling import Directory, peel
 from hcd.sketch.memory import LEVELS
 from hcd.sketch.packing import widened
@@ -37,16 +37,16 @@ def recover(sketch: LinearSketch, directory: Directory) -> Recovered:
     groups = np.arange(len(cells), dtype=np.int32)
     read: list[Items] = []
     groups_at, undecoded = {}, 0
-    for level in sorted(range(LEVELS), key=lambda level: _fullness(cells[:, level, :, 0])):
+    for level in _emptiest_first(sketch):
         tables = _summed(cells, level, groups)
-        found = [peel(tables, groups, level, directory)]
+        found = [sketch.weighed(peel(tables, groups, level, directory))]
         for classes in _ever_looser_classes(read, groups) if _too_full(tables) else ():
             stuck = _used_cells(tables)[groups] > 0
             joined = np.unique(np.where(stuck, classes, ~groups), return_inverse=True)[1].astype(np.int32)
             joined_of_group = np.empty(len(tables), np.int32)
             joined_of_group[groups] = joined
             tables, groups = _summed(tables, 0, joined_of_group), joined
-            found.append(peel(tables, groups, level, directory))
+            found.append(sketch.weighed(peel(tables, groups, level, directory)))
             if not _too_full(tables):
                 break
         # What was read inside a group, before it formed, was picked by ease of reading and is no fair sample.
@@ -59,13 +59,20 @@ def recover(sketch: LinearSketch, directory: Directory) -> Recovered:
     return Recovered(items, _chances(items, groups_at), undecoded, not undecoded and len(tables) == len(cells))
 
 
+def _emptiest_first(sketch: LinearSketch) -> list[int]:
+    """With codes of any weight, levels wrap round."""
+    if not sketch.coded:
+        return list(reversed(range(LEVELS)))
+    return sorted(range(LEVELS), key=lambda level: _fullness(sketch.sums.cells[: sketch.vertices, level, :, 0]))
+
+
 def _fullness(copies: np.ndarray) -> float:
     """Grows with the items in a level, and hardly with the copies of any one."""
-    return float(np.log1p(np.minimum(copies, PRIME - copies), dtype=np.float32).sum())
+    return float(np.log1p(np.minimum(copies, prime_of(copies) - copies), dtype=np.float32).sum())
 
 
 def _summed(cells: np.ndarray, level: int, groups: np.ndarray) -> np.ndarray:
-    tables = np.zeros((groups.max(initial=-1) + 1, 1, cells.shape[2], WORDS), np.int32)
+    tables = np.zeros((groups.max(initial=-1) + 1, 1, *cells.shape[2:]), cells.dtype)
     add_tables(tables, 0, cells, level, groups)
     return tables
 
@@ -92,7 +99,7 @@ def _count_unread(tables: np.ndarray, width: int) -> int:
 
 def _too_small(width: int) -> SketchTooSmall:
     return SketchTooSmall(
-        f"the sketch, of {LEVELS * PLACES * width * WORDS * 4:,} bytes a vertex, is too small for the edges that are "
+        f"the sketch, of {LEVELS * PLACES * width * 16:,} bytes a vertex, is too small for the edges that are "
         "left, and cannot be read until more are deleted. Its size is fixed: to enlarge it, read the stream again "
         "into a new sketch or store, with more --edges-per-vertex"
     )
@@ -104,7 +111,7 @@ def _ever_looser_classes(read: list[Items], groups: np.ndarray) -> Iterator[np.n
     Deletions that await their insertions fill tables too. As a last resort they also count as connections.
     """
     if read:
-        classes, real = groups, np.concatenate([items.ends[items.copies > 0] for items in read])
+        classes, real = groups, np.concatenate([items.ends[~(items.weights < 0)] for items in read])
         for connectivity in _CONNECTIVITIES:
             yield (classes := _joined(classes, real, connectivity))
         yield _joined(classes, np.concatenate([items.ends for items in read]), _CONNECTIVITIES[-1])
