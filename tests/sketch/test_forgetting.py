@@ -38,7 +38,9 @@ def test_batches_snapshots_and_restarts_change_no_byte(way, seed):
 
 @every_way
 @pytest.mark.parametrize("split", ["dealt", "in turn", "newest first"])
-def test_parts_merge_to_the_whole(way, split):
+@pytest.mark.parametrize("opening", [100, 10_000])
+def test_parts_merge_to_the_whole(way, split, opening, monkeypatch):
+    monkeypatch.setattr("hcd.sketch.timed.clock.MOST_WAITING", opening)
     columns = unruly_stream(np.random.default_rng(0), way, 6000, vertices=60)
     rows = np.arange(len(columns[0]))
     shares = [rows[part::3] for part in range(3)] if split == "dealt" else np.array_split(rows, 3)

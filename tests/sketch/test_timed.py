@@ -26,16 +26,20 @@ TIMES = {
     "absurd first": lambda rng: inserted(steady(), 0),
     "absurd second": lambda rng: inserted(steady(), 1),
     "absurd last": lambda rng: inserted(steady(), 2000),
-    "absurd first message": lambda rng: inserted(steady(), 0, 5000),
-    "absurd message": lambda rng: inserted(steady(), 1500, 5000),
+    "absurd first message": lambda rng: inserted(steady(), 0, 1500),
+    "absurd message": lambda rng: inserted(steady(), 1500, 120),
     "absurd now and then": lambda rng: np.where(rng.random(2000) < 0.02, ABSURD * (1 + rng.random(2000)), steady()),
     "zero first": lambda rng: inserted(steady(), 0, time=0),
     "zero second": lambda rng: inserted(steady(), 1, time=0),
-    "a pause": lambda rng: np.r_[steady(), steady(5, 5) + 3 * DAY],
-    "a pause of years": lambda rng: np.r_[steady(), steady(5, 5) + 999 * DAY],
+    "a pause": lambda rng: np.r_[steady(), steady(600, 5) + 3 * DAY],
+    "a pause of years": lambda rng: np.r_[steady(), steady(600, 5) + 999 * DAY],
+    "a pause in a small file": lambda rng: np.r_[steady(10, 9), steady(3, 2) + 3 * DAY],
+    "a pause in a slow stream": lambda rng: np.r_[steady(50, 9000), steady(4, 600) + 3 * DAY],
+    "absurd in a slow stream": lambda rng: inserted(steady(60, 30_000), 30, 3),
+    "zeros last": lambda rng: inserted(steady(2000, 90_000), 2000, 100, time=0),
     "sparse": lambda rng: START + np.cumsum(rng.uniform(0.1, 2, 60) * DAY),
     "sparse and short": lambda rng: START + np.arange(3) * DAY,
-    "dense and then sparse": lambda rng: np.r_[steady(), START + np.arange(1, 7) * DAY],
+    "dense and then sparse": lambda rng: np.r_[steady(), START + np.arange(1, 300) * DAY],
     "nights": lambda rng: np.concatenate([steady(300) + day * DAY for day in range(7)]),
     "one time a batch": lambda rng: START + np.repeat(np.arange(30) * DAY, 50),
     "unsorted": lambda rng: rng.permutation(steady(5000, 20 * DAY)),
@@ -85,27 +89,51 @@ def test_any_times_give_one_state_and_leave_no_edge_unaccounted(way, seed):
         pieces = Sparsifier.from_state(pieces.state())
         pieces.update(*(column[rows] for column in columns))
     assert same_state(whole, pieces)
-    ahead = columns[3] > whole.stats()["stream_time"]
-    assert whole.stats()["waiting_edges"] == ahead.sum()
-    past = [column[~ahead] for column in columns]
-    assert_holds(whole, remaining(way, *past, absurd=np.inf))
+    stats = whole.stats()
+    waiting = [int(source) for _, _, source, *_ in whole.state()["clock_waiting"]]
+    assert stats["waiting_edges"] == len(waiting)
+    assert (columns[3][waiting] > stats["stream_time"]).all()
+    taken = [np.delete(column, waiting) for column in columns]
+    assert_holds(whole, remaining(way, *taken, now=stats["stream_time"]))
 
 
-def test_a_wrong_time_does_not_pull_the_present_as_it_comes_near():
-    sketch = Sparsifier(window=800)
-    time = inserted(steady(), 100, time=START + 2500)
-    sketch.update(np.arange(2001), np.arange(2001) + 1, time=time)
-    assert (sketch.stats()["stream_time"], sketch.stats()["waiting_edges"]) == (START + 2000, 1)
+@both_ways
+@pytest.mark.parametrize("offset", [3 * DAY, -3 * DAY, 1e12, -START])
+@pytest.mark.parametrize("where", ["first", "second", "middle", "last", "scattered"])
+@pytest.mark.parametrize(("count", "wrong"), [(60, 3), (3000, 3), (3000, 200)])
+def test_a_small_share_of_wrong_times_changes_nothing(way, offset, where, count, wrong):
+    rng = np.random.default_rng(0)
+    columns = np.arange(count), np.arange(count) + 1, np.ones(count), steady(count, 700)
+    places = {"first": 0, "second": 1, "middle": count // 2, "last": count}.get(where, rng.integers(count, size=wrong))
+    bad = np.full(wrong, -1), np.full(wrong, -2), np.ones(wrong), START + offset + rng.uniform(0, 5000, wrong)
+    sketch = Sparsifier(**way)
+    sketch.update(*(np.insert(column, places, values) for column, values in zip(columns, bad, strict=True)))
+    assert_holds(sketch, remaining(way, *columns))
+
+
+@both_ways
+def test_times_that_are_a_little_ahead_do_not_move_the_present(way):
+    rng, sketch = np.random.default_rng(0), Sparsifier(**way)
+    time = steady(20_000) + (rng.random(20_000) < 0.05) * rng.uniform(0, 3000, 20_000)
+    sketch.update(np.arange(20_000), np.arange(20_000) + 1, time=time)
+    assert sketch.stats()["stream_time"] == pytest.approx(START + 2000, abs=15)
+    assert sketch.stats()["late_edges"] == 0
+
+
+def test_a_large_first_message_with_a_wrong_time_is_outvoted():
+    sketch, time = Sparsifier(window=800), inserted(steady(200_000, 700), 0, 50_000)
+    sketch.update(np.zeros(len(time), int), np.ones(len(time), int), time=time)
+    assert (sketch.stats()["total_weight"], sketch.stats()["late_edges"]) == (200_000, 0)
 
 
 def test_dropped_edges_are_counted():
-    count = 3 * MOST_WAITING
-    time = np.where(np.arange(count) % 2, ABSURD, steady(count))
+    count = 8 * MOST_WAITING
+    time = np.where(np.arange(count) % 4 == 3, ABSURD, steady(count))
     time[[-2, -4]] = START
     sketch = Sparsifier(window=800)
     sketch.update(np.zeros(count, int), np.ones(count, int), time=time)
     stats = sketch.stats()
-    assert (stats["late_edges"], stats["waiting_edges"] + stats["early_edges"]) == (2, count // 2)
+    assert (stats["late_edges"], stats["waiting_edges"] + stats["early_edges"]) == (2, count // 4)
     assert stats["waiting_edges"] < 1.2 * MOST_WAITING
 
 

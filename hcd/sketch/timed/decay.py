@@ -12,14 +12,15 @@ from hcd.kernels.jit import borrowing
 from hcd.sketch.columns import Edges
 from hcd.sketch.keeper import Budget, SampleKeeper
 from hcd.sketch.sample import Estimate
-from hcd.sketch.timed.clock import Calendar
+from hcd.sketch.timed.hand import Calendar
 from hcd.sketch.timed.keeper import TimedKeeper
 from hcd.sketch.timed.records import times_of
 from hcd.sketch.timed.sample import ForgetfulSample
 
-_PERIOD = 4  # in half-lives, as the next two
+_PERIOD = 4  # in half-lives, as the next three
 _MEMORY = 20
-_REACH = 8
+_REACH = 2
+_SPAN = 8
 _HEAVY_SHARE = 2.0**-10  # of a typical arrival. A vertex that still weighs more stays, however long it is idle
 _LEAST_WEIGHT = 1e-290
 
@@ -31,7 +32,8 @@ class DecayKeeper(TimedKeeper, SampleKeeper):
     _sample_kind = ForgetfulSample
 
     def __init__(self, budget: Budget, seed: int, half_life: float) -> None:
-        super().__init__(budget, seed, Calendar(_PERIOD * half_life, _MEMORY / _PERIOD, _REACH * half_life))
+        calendar = Calendar(_PERIOD * half_life, _MEMORY / _PERIOD, _REACH * half_life, _SPAN * half_life)
+        super().__init__(budget, seed, calendar)
 
     def clear(self) -> None:
         super().clear()

@@ -10,8 +10,9 @@ from hcd.kernels.arrays import owned, resized
 from hcd.kernels.jit import borrowing
 from hcd.sketch.columns import Edges
 from hcd.sketch.keeper import Budget, Chunk, Keeper
-from hcd.sketch.timed.clock import Calendar, Clock, Passage
-from hcd.sketch.timed.records import edges_of, times_of
+from hcd.sketch.timed.clock import Clock
+from hcd.sketch.timed.hand import Calendar
+from hcd.sketch.timed.records import Passage, edges_of, times_of
 
 
 class TimedKeeper(Keeper):
@@ -43,14 +44,17 @@ class TimedKeeper(Keeper):
             self._follow(passage)
 
     def merge(self, other: Self) -> None:
-        # A clock in its opening may rest on one absurd record. It still has all its records, so they are replayed.
-        if other.clock.opening is not None:
-            self.add(edges_of(other.clock.opening))
+        # A clock in its opening may rest on wrong times. It still has all its edges, so they are replayed.
+        opening, theirs = self.clock.opening, other.clock.opening
+        if theirs is not None and (opening is None or not theirs or other.clock.now >= self.clock.now):
+            self.add(edges_of(theirs))
             return
-        opening = self.clock.opening
         if opening is not None:
             self.clock = Clock(self.clock.calendar)
             self.clear()
+        if theirs is not None:
+            self.add(edges_of(theirs + (opening or [])))
+            return
         released = self.clock.merge(other.clock)
         self._turn_to(max(self.period, other.period))
         known = self.ids.count
@@ -71,7 +75,8 @@ class TimedKeeper(Keeper):
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state)
-        self.clock.restore(state)
+        pairs = sum(len(column) for name, column in state.items() if name.endswith("pair_keys"))
+        self.clock.restore(state, pairs)
         self.period, self._last_seen = self.clock.period, owned(state["last_seen"])
 
     def _follow(self, passage: Passage) -> None:

@@ -1,6 +1,7 @@
 """Timed edges one at a time, for the few that must wait, and the way back to columns."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,20 +21,60 @@ class Record(NamedTuple):
     weight: float
 
 
+class Passage(NamedTuple):
+    """Edges that count, in the order in which to take them."""
+
+    edges: Edges
+    turns: list[tuple[int, float]]  # before this row, this period begins
+    afresh: bool = False  # these replace all that came before
+
+
+class Plan:
+    """Collects a passage from a batch's rows and from records that had waited."""
+
+    def __init__(self, edges: Edges, period: float) -> None:
+        self._edges, self._period = edges, period
+        self._records: list[Record] = []
+        self._turns: list[tuple[int, float]] = []
+        self.rows, self.count = np.empty(edges.source.rows, np.int64), 0
+
+    def turn_to(self, period: float) -> None:
+        if period > self._period:
+            self._period = period
+            self._turns.append((self.count, period))
+
+    def append(self, edge: Record | int) -> None:
+        if isinstance(edge, Record):
+            self._records.append(edge)
+            edge = self._edges.source.rows + len(self._records) - 1
+            if edge >= len(self.rows):
+                self.rows = np.resize(self.rows, 2 * edge + 1)
+        self.rows[self.count] = edge
+        self.count += 1
+
+    def passage(self) -> Passage:
+        whole = self.count == self._edges.source.rows and not self._records
+        return Passage(
+            self._edges if whole else _picked(self._edges, self._records, self.rows[: self.count]), self._turns
+        )
+
+
 def times_of(edges: Edges) -> np.ndarray:
     assert edges.time is not None
     return edges.time
 
 
-def record_of(edges: Edges, row: int, arrival: int) -> Record:
-    weight = 1.0 if edges.weight is None else edges.weight.item(row)
-    return Record(times_of(edges).item(row), arrival, _id(edges.source, row), _id(edges.target, row), weight)
+def records_of(edges: Edges, start: int, stop: int, arrivals: int) -> list[Record]:
+    """Some rows, of which the last is the last of so many `arrivals`."""
+    weights = [1.0] * (stop - start) if edges.weight is None else edges.weight[start:stop].tolist()
+    times, ids = times_of(edges)[start:stop].tolist(), (_ids(column, start, stop) for column in edges[:2])
+    return list(map(Record._make, zip(times, range(arrivals - len(times), arrivals), *ids, weights, strict=True)))
 
 
-def _id(column: IdColumn, row: int) -> int | str:
+def _ids(column: IdColumn, start: int, stop: int) -> list[Any]:
     if len(column.integers):
-        return int(column.integers.item(row))
-    return column.text[column.offsets[row] : column.offsets[row + 1]].tobytes().decode()
+        return list(column.integers[start:stop].tolist())
+    return [column.text[low:high].tobytes().decode() for low, high in pairwise(column.offsets[start : stop + 1])]
 
 
 def edges_of(records: Sequence[Record]) -> Edges:
@@ -45,7 +86,7 @@ def _floats(values: Any) -> np.ndarray:
     return frozen(values, np.float64)
 
 
-def picked(edges: Edges, more: Sequence[Record], rows: np.ndarray) -> Edges:
+def _picked(edges: Edges, more: Sequence[Record], rows: np.ndarray) -> Edges:
     """Some rows of `edges` followed by `more`."""
     parts = [edges, edges_of(more)] if more else [edges]
     weights = [np.ones(part.source.rows) if part.weight is None else part.weight for part in parts]

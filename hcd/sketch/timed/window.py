@@ -17,7 +17,7 @@ from hcd.sketch.memory import SLICES, budget
 from hcd.sketch.pairs import MAX_PAIRS
 from hcd.sketch.sample import Estimate
 from hcd.sketch.thinning import new_bins, rate_that_keeps
-from hcd.sketch.timed.clock import Calendar
+from hcd.sketch.timed.hand import Calendar
 from hcd.sketch.timed.keeper import TimedKeeper
 from hcd.sketch.timed.records import times_of
 from hcd.sketch.timed.sample import ForgetfulSample
@@ -40,7 +40,7 @@ class WindowKeeper(TimedKeeper):
     """An arrival adds at most one pair, so the budget is looked at only after as many arrivals as there was room."""
 
     def __init__(self, budget: Budget, seed: int, window: float) -> None:
-        super().__init__(budget, seed, Calendar(window / SLICES, float(SLICES), window))
+        super().__init__(budget, seed, Calendar(window / SLICES, float(SLICES), window, window))
 
     def clear(self) -> None:
         super().clear()
