@@ -11,6 +11,9 @@ groups:
         expr: max by (job) (clamp_min(delta(hcd_edges_ignored_total[10m]), 0))
       - record: job:hcd_messages_rejected:delta10m
         expr: max by (job) (clamp_min(delta(hcd_messages_rejected_total[10m]), 0))
+      - record: job:hcd_edges_dropped:delta10m
+        expr: >-
+          max by (job) (clamp_min(delta(hcd_edges_late_total[10m]), 0) + clamp_min(delta(hcd_edges_early_total[10m]), 0))
       - record: job:hcd_kafka_lag_messages:sum
         expr: sum by (job) (hcd_kafka_lag_messages)
 
@@ -108,6 +111,15 @@ groups:
         annotations:
           summary: More than one message is rejected for each hundred edges.
           runbook: docs/runbook.md#hcdrejectingmessages
+
+      - alert: HcdDroppingEdges
+        # A few stragglers are usual.
+        expr: job:hcd_edges_dropped:delta10m > 0.01 * job:hcd_edges_accepted:delta10m
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: More than one edge in a hundred is dropped because of its time.
+          runbook: docs/runbook.md#hcddroppingedges
 
       - alert: HcdMemoryNearLimit
         expr: hcd_memory_planned_bytes / hcd_memory_limit_bytes > 0.95

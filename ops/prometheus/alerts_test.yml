@@ -202,6 +202,30 @@ tests:
       - {eval_time: 14m, expr: *firing, exp_samples: []}
       - {eval_time: 17m, expr: *firing, exp_samples: [{labels: '{alertname="HcdRejectingMessages"}', value: 1}]}
 
+  - name: a few stragglers, and then a producer's clock falls behind
+    interval: 1m
+    input_series:
+      - *up
+      - *reading
+      - {series: 'hcd_edges_accepted_total{job="hcd", instance="writer"}', values: 0+1000x60}
+      - {series: 'hcd_edges_late_total{job="hcd", instance="writer"}', values: 0+2x29 100+200x30}
+      - {series: 'hcd_edges_early_total{job="hcd", instance="writer"}', values: 0x60}
+    promql_expr_test:
+      - {eval_time: 29m, expr: *firing, exp_samples: []}
+      - {eval_time: 37m, expr: *firing, exp_samples: [{labels: '{alertname="HcdDroppingEdges"}', value: 1}]}
+
+  - name: too many edges wait, once
+    interval: 1m
+    input_series:
+      - *up
+      - *reading
+      - {series: 'hcd_edges_accepted_total{job="hcd", instance="writer"}', values: 0+1000x60}
+      - {series: 'hcd_edges_late_total{job="hcd", instance="writer"}', values: 0x60}
+      - {series: 'hcd_edges_early_total{job="hcd", instance="writer"}', values: 0x29 16000x30}
+    promql_expr_test:
+      - {eval_time: 29m, expr: *firing, exp_samples: []}
+      - {eval_time: 37m, expr: *firing, exp_samples: [{labels: '{alertname="HcdDroppingEdges"}', value: 1}]}
+
   - name: each rollback takes the counts back a little
     interval: 1m
     input_series:

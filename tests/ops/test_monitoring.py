@@ -110,7 +110,7 @@ def test_prometheus_scrapes_the_daemon_and_every_panel_has_data(mock_kafka, tmp_
     queries = [target["expr"] for panel in panels for target in panel.get("targets", ())]
     empty = {query.replace("$job", "hcd").replace("$__rate_interval", "1m") for query in queries}
     empty |= {*RECORDED, 'process_start_time_seconds{job="hcd"}', *(metric.name for metric in METRICS)}
-    empty -= FORGETTING_METRICS | {"hcd_worker_resident_bytes"}
+    empty -= FORGETTING_METRICS | {"hcd_worker_resident_bytes", "job:hcd_edges_dropped:delta10m"}
     topic = mock_kafka.topic(partitions=4).name
     where = ["--brokers", mock_kafka.address, "--topic", topic, "--store", tmp_path / "store"]
     sampled = ["--memory", "2GiB", "--min-edges", 0, "--edges-per-vertex", 2]
