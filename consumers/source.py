@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,7 +30,8 @@ class Reject(NamedTuple):
     offset: int  # in the partition, or the line of the file
     reason: str
     payload: bytes
-    hint: str = ""  # the setting that would most likely have read it, such as "--format json"
+    hint: str = ""  # the setting that would most likely have read it, such as "--source src --target dst"
+    sent: float | None = None  # a message's own timestamp, in seconds since 1970
 
 
 class EdgeBatch(NamedTuple):
@@ -87,3 +88,14 @@ class Source(Protocol):
     def progress(self) -> Progress: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class MessageSource(Source, Protocol):
+    """A source whose bad records are whole messages, which other settings may be able to read."""
+
+    def stop_before(self, index: int) -> EdgeBatch:
+        """The last batch, which had rejects, up to a record. `positions` leaves the rest unread. No poll may follow."""
+
+    def read_again(self, positions: Positions, rejects: Sequence[Reject]) -> EdgeBatch:
+        """Messages that were rejected before `positions`, as they are read now. Needs no `start`."""

@@ -44,6 +44,7 @@ class Layout(NamedTuple):
     topic_ids: dict[str, str | None]
     partition_counts: dict[str, int]
     partitions: list[Partition]  # this worker's share
+    leaders: int  # brokers that lead any partition
 
 
 class Cluster:
@@ -82,6 +83,7 @@ class Cluster:
             {name: None if topic_id == _NO_TOPIC_ID else topic_id for name, topic_id in ids.items()},
             counts,
             [(name, number) for name, count in counts.items() for number in range(worker, count, workers)],
+            len({one.leader.id for topic in described.values() for one in topic.partitions if one.leader}),
         )
 
     def beginnings(self, partitions: Iterable[Partition], timeout: float) -> dict[Partition, int]:
@@ -91,15 +93,21 @@ class Cluster:
         """The last stable offsets: an open transaction, and all that follows it, lies beyond the end."""
         return self._offsets(partitions, OffsetSpec.latest(), timeout)
 
+    def written(self, partitions: Iterable[Partition], timeout: float) -> dict[Partition, int]:
+        """The high watermarks, which lie beyond the ends while a transaction is open."""
+        return self._offsets(partitions, OffsetSpec.latest(), timeout, IsolationLevel.READ_UNCOMMITTED)
+
     def offsets_at(self, partitions: Iterable[Partition], milliseconds: int, timeout: float) -> dict[Partition, int]:
         """The first record at or after a time. Negative where there is none."""
         return self._offsets(partitions, OffsetSpec.for_timestamp(milliseconds), timeout)
 
-    def _offsets(self, partitions: Iterable[Partition], which: Any, timeout: float) -> dict[Partition, int]:
+    def _offsets(
+        self, partitions: Iterable[Partition], which: Any, timeout: float, level: Any = IsolationLevel.READ_COMMITTED
+    ) -> dict[Partition, int]:
         wanted = {TopicPartition(*partition): which for partition in partitions}
         if not wanted:
             return {}
-        asked = self._admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=timeout)
+        asked = self._admin.list_offsets(wanted, isolation_level=level, request_timeout=timeout)
         return {
             (key.topic, key.partition): self._answer(future, f"{key.topic}/{key.partition}").offset
             for key, future in asked.items()

@@ -9,6 +9,7 @@ from consumers.fields import Fields
 from consumers.kafka import cluster as questions
 from consumers.kafka.client import Connection, check_settings
 from consumers.kafka.cluster import Cluster
+from consumers.kafka.fetch_size import FetchSize
 from consumers.kafka.places import make_plan, name_of
 from consumers.kafka.reader import Reader
 from consumers.kafka.records import RecordDecoder
@@ -52,7 +53,7 @@ def peek(settings: TopicSettings, fields: Fields, count: int = 10) -> Peek:
     with closing(Cluster(settings, connection)) as cluster:
         plan = make_plan(cluster, replace(settings, allow_compacted=True), {})
     messages: list[Peeked] = []
-    with closing(Reader(settings, connection, plan.places, plan.ends)) as reader:
+    with closing(Reader(settings, connection, plan.places, plan.ends, FetchSize(settings))) as reader:
         deadline = time.monotonic() + questions.START_SECONDS
         while len(messages) < count and not reader.at_stops:
             if records := reader.take(0.1)[: count - len(messages)]:
@@ -61,7 +62,7 @@ def peek(settings: TopicSettings, fields: Fields, count: int = 10) -> Peek:
                 deadline = time.monotonic() + questions.START_SECONDS
             elif time.monotonic() > deadline:
                 raise SourceError(next(iter(reader.errors.values()), connection.failure("no record came in time")))
-    return Peek(messages, decoder.unseen_field())
+    return Peek(messages, decoder.unseen_field(list_fields=True))
 
 
 def _examine(record: Any, decoder: RecordDecoder) -> Peeked:

@@ -29,6 +29,7 @@ class Plan(NamedTuple):
     layout: Layout
     places: dict[Partition, Place]
     ends: dict[Partition, int]
+    written: dict[Partition, int]  # beyond the end only while a transaction is open
 
 
 def name_of(partition: Partition) -> str:
@@ -80,6 +81,11 @@ def over_gap(partition: Partition, place: Place, offset: int, settings: TopicSet
         return place.jump(offset)
     if offset > place.offset:
         loss = f"offsets {place.offset} to {offset - 1} were removed from Kafka before they were read"
+    elif offset == place.offset:
+        loss = (
+            f"the brokers do not know leader epoch {place.epoch}, under which it was read up to offset {offset}. "
+            "The log was restored or replaced, and may hold other records than were read"
+        )
     else:
         loss = f"the log was truncated to offset {offset}, after it had been read up to {place.offset}"
     raise SourceError(f"{name_of(partition)}: {loss}. To go on from offset {offset}, give --accept-gap")
@@ -120,6 +126,7 @@ def make_plan(cluster: Cluster, settings: TopicSettings, positions: Positions) -
             "To read it all the same, give --allow-compacted"
         )
     beginnings = cluster.patiently(partial(cluster.beginnings, layout.partitions))
+    written = cluster.patiently(partial(cluster.written, layout.partitions))
     ends = cluster.patiently(partial(cluster.ends, layout.partitions))
     new = [partition for partition in layout.partitions if partition[0] not in known_topics]
     places = _first_places(cluster, settings, layout, {p: range(beginnings[p], ends[p] + 1) for p in new})
@@ -132,7 +139,7 @@ def make_plan(cluster: Cluster, settings: TopicSettings, positions: Positions) -
         elif place.offset > ends[partition] and not (settings.accept_gap and place.epoch is not None):
             place = over_gap(partition, place, ends[partition], settings)  # given an epoch, the leader knows better
         places[partition] = place
-    return Plan(layout, places, ends)
+    return Plan(layout, places, ends, written)
 
 
 def _first_places(

@@ -2,8 +2,9 @@
 
 import gc
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import structlog
@@ -12,12 +13,13 @@ from consumers.fields import Fields
 from consumers.kafka import cluster as questions
 from consumers.kafka.client import Connection, check_settings
 from consumers.kafka.cluster import Cluster, Partition, Unanswered
+from consumers.kafka.fetch_size import FetchSize
 from consumers.kafka.places import Place, Plan, make_plan, name_of, over_gap, parse_start, partitions_in, to_position
 from consumers.kafka.reader import Reader
 from consumers.kafka.records import RecordDecoder
 from consumers.kafka.settings import TopicSettings
 from consumers.kafka.watcher import Watcher
-from consumers.source import EdgeBatch, Positions, Progress, SourceError
+from consumers.source import EdgeBatch, Positions, Progress, Reject, SourceError
 from consumers.wire.registry import RegistryUnavailable
 
 MESSAGES_TO_FIND_A_FIELD = 1000
@@ -46,11 +48,12 @@ class KafkaSource:
         self._settings, self._until_end = topics, until_end
         self._connection = Connection(topics)
         self._decoder = RecordDecoder(topics, fields)
-        self._named = sorted(self._decoder.messages.unseen.values())
         self._cluster = Cluster(topics, self._connection)
         self._plan: Plan
         self._reader: Reader
         self._watcher: Watcher
+        self._fetch_size: FetchSize
+        self._last_with_rejects: tuple[dict[Partition, Place], list[Any]] = {}, []  # the places before, and its records
         self._started = self._closed = self._interrupted = False
         self._stops: dict[Partition, int] = {}
         self._confirmed: dict[Partition, Place] = {}
@@ -66,11 +69,17 @@ class KafkaSource:
         for partition, place in plan.places.items():
             if place.gaps and place.offset != stored.get(partition, {}).get("offset"):
                 _log_gap(partition, place)
-        if any(position.get("fields") == self._named for position in stored.values()):
-            self._decoder.messages.unseen.clear()
+        for partition, end in plan.ends.items():
+            if self._until_end and (behind := plan.written[partition] - end) > 0:
+                log.warning("ending at an open transaction", partition=name_of(partition), offset=end, behind=behind)
+        self._decoder.recall(positions)
+        groups = [self._settings.client.get("group.id"), *(position.get("group") for position in stored.values())]
+        self._settings = replace(self._settings, group=next(filter(None, groups), self._settings.group))
+        log.info("showing offsets to lag monitors", group=self._settings.group)
+        self._fetch_size = FetchSize(self._settings, plan.layout.leaders)
         self._stops = plan.ends if self._until_end else {}
         self._confirmed = plan.places
-        self._reader = Reader(self._settings, self._connection, plan.places, self._stops)
+        self._reader = Reader(self._settings, self._connection, plan.places, self._stops, self._fetch_size)
         self._watcher = Watcher(self._cluster, plan)
         self._started = True
 
@@ -84,6 +93,21 @@ class KafkaSource:
         self._interrupted = False
         return batch
 
+    def stop_before(self, index: int) -> EdgeBatch:
+        places, records = self._last_with_rejects
+        self._interrupted = True
+        batch = self._decoder.decode(records[:index])
+        self._reader.go_back(places, records[:index])
+        return batch
+
+    def read_again(self, positions: Positions, rejects: Sequence[Reject]) -> EdgeBatch:
+        self._decoder.recall(positions)
+        batch = self._decoder.decode_again(rejects)
+        if complaint := self._decoder.unseen_field():
+            log.warning("rejected messages stay so until the named fields have been seen", reason=complaint)
+            return self._decoder.decode_again([])._replace(records=len(rejects), rejects=rejects)
+        return batch
+
     @property
     def finished(self) -> bool:
         return self._until_end and self._started and self._reader.at_stops
@@ -91,12 +115,12 @@ class KafkaSource:
     @property
     def resumable(self) -> bool:
         """Not while a misspelt field may have given edges the wrong weights."""
-        return not self._decoder.unseen_field()
+        return not self._decoder.messages_without_field
 
     def positions(self) -> Positions:
-        seen: dict[str, Any] = {"fields": self._named} if self._named and not self._decoder.messages.unseen else {}
+        shared = self._decoder.memo() | {"group": self._settings.group}
         return {
-            name_of(partition): to_position(partition, place, self._plan.layout) | seen
+            name_of(partition): to_position(partition, place, self._plan.layout) | shared
             for partition, place in self._reader.places.items()
         }
 
@@ -121,8 +145,7 @@ class KafkaSource:
         if not self._started:
             return Progress()
         reader, watcher, first = self._reader, self._watcher, self._plan.places
-        places, ends = reader.places, watcher.ends
-        lag = {p: max(0, end - places[p].offset) if p in places else end for p, end in ends.items()}
+        places, lag = reader.places, self._unread(watcher.ends, watcher.written)
         share_done = None
         if self._until_end:
             whole = sum(max(0, stop - first[p].offset) for p, stop in self._stops.items())
@@ -130,7 +153,7 @@ class KafkaSource:
             share_done = max(0.0, 1 - left / whole) if whole else 1.0
         # An idle partition gives no sign that its error is over, and none matters until it has something to read.
         stuck = next((error for partition, error in reader.errors.items() if lag.get(partition)), None)
-        trouble = watcher.trouble or self._registry_trouble or stuck
+        trouble = watcher.trouble or self._registry_trouble or stuck or watcher.held_up
         return Progress(lag, share_done, time.monotonic() - watcher.last_contact, trouble)
 
     def close(self) -> None:
@@ -141,6 +164,10 @@ class KafkaSource:
             self._watcher.stop()
             self._reader.close()
         self._cluster.close()
+
+    def _unread(self, ends: dict[Partition, int], written: dict[Partition, int]) -> dict[Partition, int]:
+        offsets = {partition: place.offset for partition, place in self._reader.places.items()}
+        return {p: max(0, max(end, written.get(p, 0)) - offsets.get(p, 0)) for p, end in ends.items()}
 
     def _make_plan(self, positions: Positions) -> Plan:
         plan = make_plan(self._cluster, self._settings, positions)
@@ -157,6 +184,8 @@ class KafkaSource:
             added = {partition: Place(0) for partition in partitions if partition not in self._reader.places}
             log.info("reading new partitions", partitions=[name_of(partition) for partition in added])
             self._reopen(added)
+        if self._fetch_size.outdated and self._reader.drained:
+            self._reopen({})
         if (pause := self._registry_retry - time.monotonic()) > 0:
             time.sleep(min(pause, timeout))
             return None
@@ -168,6 +197,7 @@ class KafkaSource:
             self._registry_trouble, self._registry_retry = str(error), time.monotonic() + _REGISTRY_RETRY_SECONDS
             return None
         self._registry_trouble = None
+        self._last_with_rejects = self._reader.places, records if batch.rejects else []
         self._reader.advance(records)
         return batch
 
@@ -183,9 +213,10 @@ class KafkaSource:
         moved = {}
         for partition in lost:
             place, truncated_to = places[partition], lost[partition]
-            offset = min(place.offset, ends[partition] if truncated_to is None else truncated_to)
+            unknown_epoch = truncated_to is not None and truncated_to < 0
+            offset = min(place.offset, ends[partition] if truncated_to is None or unknown_epoch else truncated_to)
             offset = max(offset, beginnings[partition])
-            if offset != place.offset:
+            if offset != place.offset or unknown_epoch:
                 moved[partition] = over_gap(partition, place, offset, self._settings)
                 _log_gap(partition, moved[partition])
             elif truncated_to is not None:  # only records that were fetched and not yet handed out are gone
@@ -196,14 +227,14 @@ class KafkaSource:
     def _reopen(self, changed: dict[Partition, Place]) -> None:
         """A new client has no stale records or positions, as one that was told to seek may have."""
         old = self._reader
-        self._reader = Reader(self._settings, self._connection, old.places | changed, self._stops)
+        old.close()  # first, or its last statistics would be taken for the new one's
+        self._reader = Reader(self._settings, self._connection, old.places | changed, self._stops, self._fetch_size)
         self._reader.heard = old.heard
-        old.close()
 
     def _require_named_fields(self, batch: EdgeBatch | None) -> None:
         if complaint := self._decoder.unseen_field():
-            caught_up = self.finished or (batch is None and not any(self.progress().lag.values()))
-            if caught_up or self._decoder.good_messages >= MESSAGES_TO_FIND_A_FIELD:
+            caught_up = self.finished or (batch is None and not any(self._unread(self._watcher.ends, {}).values()))
+            if caught_up or self._decoder.messages_without_field >= MESSAGES_TO_FIND_A_FIELD:
                 raise SourceError(complaint)
 
 

@@ -1,8 +1,8 @@
 """Messages to checked columns of edges. Each message is decoded within its own bounds, and kept or rejected whole."""
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgpack
 import msgspec
@@ -12,13 +12,14 @@ import pyarrow as pa
 from consumers.edges import Columns, find_bad, to_ids, to_seconds
 from consumers.fields import Fields
 from consumers.wire import forms, reasons
-from consumers.wire.forms import JSON, MAX_EDGES_IN_ARRAY, MAX_MESSAGE_BYTES, MSGPACK, UNREADABLE
+from consumers.wire.forms import JSON, MAX_EDGES_IN_ARRAY, MAX_MESSAGE_BYTES, MSGPACK, UNREADABLE, Decoders, Syntax
 from consumers.wire.reasons import BadMessage, Fault
 
 if TYPE_CHECKING:
     from consumers.source import Ids
 
 _PACKED_VALUE_BYTES = 8
+_WHEN_SENT = -np.inf  # in place of a time, for an edge of a naming that has none
 
 
 class Decoded(NamedTuple):
@@ -38,48 +39,66 @@ class _Harvest:
 
 
 class MessageDecoder:
-    """Reads msgpack or JSON, and any other format through `to_msgpack`, which may raise BadMessage.
+    """Reads msgpack and JSON, and Avro through `to_msgpack`, which may raise BadMessage.
+
+    Each message's first byte tells its format: `format` is only tried first. A record that lacks the names in `fields`
+    is read by the first of the `earlier` names that it has.
 
     >>> decoded = MessageDecoder("json", Fields()).decode([b"[1, 2]", b"[3]", b'[{"source": 4, "target": 5}]'])
     >>> decoded.columns.source.tolist(), list(decoded.faults)
     ([1, 4], [1])
     """
 
-    def __init__(self, format: str, fields: Fields, to_msgpack: Callable[[bytes], bytes] | None = None) -> None:
+    def __init__(
+        self,
+        format: str,
+        fields: Fields,
+        to_msgpack: Callable[[bytes, str], bytes] | None = None,
+        earlier: Sequence[Mapping[str, str]] = (),
+    ) -> None:
         self._fields, self._to_msgpack = fields, to_msgpack
-        self._syntax = syntax = JSON if format == "json" else MSGPACK
-        self._names = names = forms.field_names(fields)
-        self._array_form = forms.array_form(names)
-        self._array = syntax.decoder(self._array_form).decode
-        self._record = syntax.decoder(forms.record_form(names)).decode
-        self._items = syntax.decoder(Annotated[list[msgspec.Raw], msgspec.Meta(max_length=MAX_EDGES_IN_ARRAY)]).decode
-        self._block = syntax.decoder(forms.columns_form(names)).decode if format == "msgpack" else None
-        self._likely = self._array  # the form of the last edge, which the next nearly always shares
-        self.needs_timestamps = fields.timed and not fields.time
+        self.names = names = forms.field_names(fields)
+        self.earlier = [other for other in earlier if other != names]
+        self._decoders = {syntax: Decoders.of(syntax, [names, *self.earlier]) for syntax in (MSGPACK, JSON)}
+        # The format and form of the last edge, which the next nearly always shares.
+        self._likely = self._decoders[JSON if format == "json" else MSGPACK].array
+        self.needs_timestamps = fields.timed and any("time" not in other for other in [names, *self.earlier])
         # Arrays have no names and a weight may be absent, so a misspelt name need not make any message bad.
         self.unseen = {role: name for role, name in names.items() if name != role and role != "time"}
-        self.fields_present: list[str] = []  # in a message that was read while names were unseen
+        self.tests_of_names = 0  # good messages that could have had an unseen name
+        self.fields_present: list[str] = []  # in one of them
 
-    def decode(self, payloads: Sequence[bytes | None], sent: np.ndarray | None = None, small: bool = False) -> Decoded:
+    def decode(
+        self,
+        payloads: Sequence[bytes | None],
+        sent: np.ndarray | None = None,
+        small: bool = False,
+        topic_of: Callable[[int], str] = lambda _: "",
+    ) -> Decoded:
         """`sent` is each message's time in seconds. `small` promises that none is past the limit on size."""
         harvest = _Harvest(len(payloads))
         if self._to_msgpack or not small:
-            payloads = [self._prepare(index, payload, harvest) for index, payload in enumerate(payloads)]
+            payloads = [self._prepare(index, payload, topic_of, harvest) for index, payload in enumerate(payloads)]
         for index in self._read_edges(payloads, harvest.rows):
             self._read_other(index, payloads[index], harvest)
         columns = self._columns(harvest)
         if sent is not None:
-            columns = columns._replace(time=np.repeat(sent, harvest.counts))
+            sent, named = np.repeat(sent, harvest.counts), columns.time
+            columns = columns._replace(time=sent if named is None else np.where(named == _WHEN_SENT, sent, named))
         columns = self._without_bad_messages(columns, harvest)
         if self.unseen:
             self._look_for_names(payloads, harvest)
         return Decoded(columns, dict(sorted(harvest.faults.items())))
 
-    def _prepare(self, index: int, payload: bytes | None, harvest: _Harvest) -> bytes | None:
+    def _prepare(
+        self, index: int, payload: bytes | None, topic_of: Callable[[int], str], harvest: _Harvest
+    ) -> bytes | None:
         try:
             if payload and len(payload) > MAX_MESSAGE_BYTES:
                 raise reasons.too_large(payload, MAX_MESSAGE_BYTES)
-            return self._to_msgpack(payload) if payload and self._to_msgpack else payload
+            if self._to_msgpack and payload and forms.is_avro(payload):
+                return self._to_msgpack(payload, topic_of(index))
+            return payload
         except BadMessage as bad:
             harvest.faults[index] = bad.fault
             return None
@@ -97,62 +116,60 @@ class MessageDecoder:
             yield index
             index += 1
 
-    def _read_other(self, index: int, payload: bytes | None, harvest: _Harvest) -> None:
+    def _read_other(self, index: int, payload: Any, harvest: _Harvest) -> None:
         try:
-            if payload and self._syntax.several.match(payload):
-                rows = self._several(payload)
+            if (syntax := forms.syntax_of(payload)) is None:
+                raise reasons.not_an_edge(payload)
+            if syntax.several.match(payload):
+                rows = self._several(payload, syntax)
                 harvest.rows += rows
                 harvest.counts[index] = len(rows)
-            elif payload and (block := self._packed(payload)) is not None:
+            elif (block := self._packed(payload, syntax)) is not None:
                 harvest.blocks.append(block)
                 harvest.counts[index], harvest.packed[index] = len(block.source) // _PACKED_VALUE_BYTES, True
-            elif (row := self._edge(payload)) is not None:
-                harvest.rows.append(row)
             else:
-                raise reasons.not_an_edge(payload, self._syntax)
+                harvest.rows.append(self._edge(payload, syntax))
         except BadMessage as bad:
             harvest.faults.setdefault(index, bad.fault)
             harvest.counts[index] = 0
 
-    def _edge(self, payload: Any) -> Any:
-        """One edge of either form, or None if the payload is neither an array nor a record."""
-        for opening, decode in ((self._syntax.array, self._array), (self._syntax.record, self._record)):
-            if payload is not None and opening.match(payload):
-                row = self._checked(decode, payload)
+    def _edge(self, payload: Any, syntax: Syntax) -> Any:
+        decoders = self._decoders[syntax]
+        for opening, decode in ((syntax.array, decoders.array), (syntax.record, decoders.record)):
+            if opening.match(payload):
+                row = self._checked(decode, payload, syntax)
                 self._likely = decode
                 return row
-        return None
+        raise BadMessage("it is not an array or record")
 
-    def _checked(self, decode: Callable[[Any], Any], payload: Any) -> Any:
+    def _checked(self, decode: Callable[[Any], Any], payload: Any, syntax: Syntax) -> Any:
         try:
             return decode(payload)
         except UNREADABLE as error:
-            raise reasons.translate(error, payload, self._syntax, self._names) from None
+            raise reasons.translate(error, payload, syntax, self.names) from None
 
-    def _several(self, payload: bytes) -> list[Any]:
+    def _several(self, payload: bytes, syntax: Syntax) -> list[Any]:
         # A JSON array does not state its length, which would be checked only once every item is an object.
-        if self._syntax is JSON and payload.count(b",") > 3 * MAX_EDGES_IN_ARRAY:
+        if syntax is JSON and payload.count(b",") > 3 * MAX_EDGES_IN_ARRAY:
             raise BadMessage(f"the array holds more than {3 * MAX_EDGES_IN_ARRAY:,} values")
-        items = self._checked(self._items, payload)
+        items = self._checked(self._decoders[syntax].items, payload, syntax)
         rows: list[Any] = []
         for index in self._read_edges(items, rows):
             try:
-                if (row := self._edge(items[index])) is None:
-                    raise BadMessage("it is not an array or record")
+                rows.append(self._edge(items[index], syntax))
             except BadMessage as bad:
                 raise BadMessage(f"edge {index + 1}: {bad.fault.reason}", bad.fault.hint) from None
-            rows.append(row)
         return rows
 
-    def _packed(self, payload: bytes) -> Any:
+    def _packed(self, payload: bytes, syntax: Syntax) -> Any:
         """The message as packed columns, or None if it is not of that form."""
-        if not self._block or not self._syntax.record.match(payload):
+        if syntax is not MSGPACK or not syntax.record.match(payload):
             return None
         try:
-            block = self._block(payload)
+            block = self._decoders[syntax].columns(payload)
         except UNREADABLE:
             return None
-        sizes = {role: len(column) for role in self._names if (column := getattr(block, role)) is not None}
+        sizes = {role: len(column) for role in self.names if (column := getattr(block, role)) is not None}
         if len(set(sizes.values())) > 1 or sizes["source"] % _PACKED_VALUE_BYTES:
             found = ", ".join(f"{role} has {size:,}" for role, size in sizes.items())
             raise BadMessage(f"columns must be equally long, at 8 bytes an edge, but {found}")
@@ -179,14 +196,16 @@ class MessageDecoder:
             _ids([row.source for row in rows]),
             _ids([row.target for row in rows]),
             None if weights is None else weights.to_numpy(),
-            _seconds([row.time for row in rows]) if "time" in self._names else None,
+            self._times(_seconds([row.time for row in rows]), rows) if "time" in self.names else None,
         )
 
     def _columns_of_blocks(self, blocks: list[Any]) -> Columns:
+        sizes = [len(block.source) // _PACKED_VALUE_BYTES for block in blocks]
+
         def unpack(role: str, dtype: str) -> np.ndarray:
             parts = [
-                np.ones(len(block.source) // _PACKED_VALUE_BYTES, dtype).data if column is None else column
-                for block in blocks
+                np.ones(size, dtype).data if column is None else column
+                for block, size in zip(blocks, sizes, strict=True)
                 for column in [getattr(block, role)]
             ]
             return np.frombuffer(b"".join(parts), dtype)  # joining also aligns them
@@ -195,8 +214,13 @@ class MessageDecoder:
             unpack("source", "<i8"),
             unpack("target", "<i8"),
             unpack("weight", "<f8") if any(block.weight is not None for block in blocks) else None,
-            to_seconds(unpack("time", "<f8")) if "time" in self._names else None,
+            self._times(to_seconds(unpack("time", "<f8")), blocks, sizes) if "time" in self.names else None,
         )
+
+    def _times(self, named: np.ndarray, holders: list[Any], sizes: int | list[int] = 1) -> np.ndarray:
+        if not self.needs_timestamps:
+            return named
+        return np.where(np.repeat([holder.time is None for holder in holders], sizes), _WHEN_SENT, named)
 
     def _without_bad_messages(self, columns: Columns, harvest: _Harvest) -> Columns:
         bad = find_bad(columns, self._fields)
@@ -214,13 +238,15 @@ class MessageDecoder:
         return columns.without(np.repeat(is_bad, harvest.counts))
 
     def _look_for_names(self, payloads: Sequence[bytes | None], harvest: _Harvest) -> None:
-        records = [row for row in harvest.rows if type(row) is not self._array_form] + harvest.blocks
+        records = [row for row in harvest.rows + harvest.blocks if row.naming == 0]
         for role in list(self.unseen):
             if any(getattr(record, role) is not None for record in records):
                 del self.unseen[role]
-        good = next((payload for index, payload in enumerate(payloads) if index not in harvest.faults), None)
-        if good:
-            self.fields_present = reasons.fields_in(good, self._syntax)
+        good = [payload for index, payload in enumerate(payloads) if index not in harvest.faults]
+        # After a change of names, any number of older messages may come before the first new one.
+        self.tests_of_names += min(len(records), len(good)) if self.earlier else len(good)
+        if good and (syntax := forms.syntax_of(good[-1])):
+            self.fields_present = reasons.fields_in(good[-1], syntax)
 
 
 def _ids(values: list[int | str]) -> "Ids":

@@ -1,12 +1,13 @@
 """The forms that a message can take, as types that msgspec decodes and checks in one pass.
 
 Whatever its form, a decoded edge has the attributes `source`, `target`, `weight` and `time`. The last two may be None.
+Its `naming` is 0 if it has the fields' present names, higher for earlier names, and None for an array.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -50,6 +51,67 @@ JSON = Syntax(
 )
 
 
+def syntax_of(payload: Any) -> Syntax | None:
+    """No byte opens an array or a record in both syntaxes, nor Avro's framing, so none can be taken for another."""
+    for syntax in (MSGPACK, JSON) if payload else ():
+        if syntax.array.match(payload) or syntax.record.match(payload):
+            return syntax
+    return None
+
+
+def is_avro(payload: bytes) -> bool:
+    """Schema Registry's framing: a zero, and four bytes of a schema's id."""
+    return len(payload) >= 5 and payload[0] == 0
+
+
+class Decoders(NamedTuple):
+    """One for each form, in one syntax."""
+
+    array: Callable[[Any], Any]
+    record: Callable[[Any], Any]
+    items: Callable[[Any], Any]
+    columns: Callable[[Any], Any]
+
+    @classmethod
+    def of(cls, syntax: Syntax, namings: Sequence[Mapping[str, str]]) -> "Decoders":
+        """`namings` are the fields' names now, and then those that the topic had before."""
+        return cls(
+            syntax.decoder(_array_form(namings[0])).decode,
+            _first_that_fits(syntax, namings, _EDGE_TYPES),
+            syntax.decoder(Annotated[list[msgspec.Raw], msgspec.Meta(max_length=MAX_EDGES_IN_ARRAY)]).decode,
+            _first_that_fits(syntax, namings, _COLUMN_TYPES),
+        )
+
+
+def _first_that_fits(
+    syntax: Syntax, namings: Sequence[Mapping[str, str]], types: Mapping[str, Any]
+) -> Callable[[Any], Any]:
+    """A weight may be absent, so names that find one fit better than names that do not."""
+    decoders = [syntax.decoder(_record(names, types, age)).decode for age, names in enumerate(namings)]
+    if len(decoders) == 1:
+        return decoders[0]
+    weights = {names.get("weight") for names in namings}
+    in_a_weight = tuple(f"at `$.{name}`" for name in weights if name)
+
+    def decode(payload: Any) -> Any:
+        unweighted, errors = None, []
+        for attempt in decoders:
+            try:
+                row = attempt(payload)
+            except msgspec.ValidationError as error:
+                errors.append(str(error))
+                continue
+            if row.weight is not None or len(weights) == 1:
+                return row
+            unweighted = unweighted or row
+        bad_weight = [error for error in errors if error.endswith(in_a_weight)]
+        if unweighted is None or bad_weight:
+            raise msgspec.ValidationError((bad_weight or errors)[0])
+        return unweighted
+
+    return decode
+
+
 def field_names(fields: Fields) -> dict[str, str]:
     """The name of the field that holds each role, for the roles that are read."""
     names = {"source": fields.source or "source", "target": fields.target or "target"}
@@ -66,28 +128,19 @@ def field_names(fields: Fields) -> dict[str, str]:
     return names
 
 
-def array_form(names: Mapping[str, str]) -> type:
+def _array_form(names: Mapping[str, str]) -> type:
     """`[u, v]` or `[u, v, w]`."""
     ends: list[Any] = [("source", _ID), ("target", _ID)]
     weighted = "weight" in names
     third = ("weight", float | None, None) if weighted else ("unread", msgspec.Raw, None)
-    absent = dict.fromkeys(["time"] if weighted else ["weight", "time"])
+    absent = dict.fromkeys(["time", "naming"] if weighted else ["weight", "time", "naming"])
     return msgspec.defstruct(
         "Array", [*ends, third], namespace=absent, array_like=True, forbid_unknown_fields=True, gc=False
     )
 
 
-def record_form(names: Mapping[str, str]) -> type:
-    """A record of one edge. Fields that are not named are skipped."""
-    return _record(names, _EDGE_TYPES)
-
-
-def columns_form(names: Mapping[str, str]) -> type:
-    """A record of packed columns."""
-    return _record(names, _COLUMN_TYPES)
-
-
-def _record(names: Mapping[str, str], types: Mapping[str, Any]) -> type:
+def _record(names: Mapping[str, str], types: Mapping[str, Any], naming: int) -> type:
+    """A record of one edge, or of packed columns. Fields that are not named are skipped."""
     # "a.b" is looked for under that very key, as some loggers write it, and else as b inside a.
     paths = {role: name.split(".") for role, name in names.items() if "." in name}
     members = _inner_records(paths, types)
@@ -97,6 +150,7 @@ def _record(names: Mapping[str, str], types: Mapping[str, Any]) -> type:
         else:
             members.append((role, types[role], msgspec.field(name=name)))
     namespace: dict[str, Any] = {role: None for role in ROLES if role not in names}
+    namespace["naming"] = naming
     if paths:
         namespace["__post_init__"] = _lift(paths)
     return msgspec.defstruct("Record", members, namespace=namespace, kw_only=True, gc=False)

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from consumers.wire.forms import JSON, MAX_EDGES_IN_ARRAY, MSGPACK, UNREADABLE, Syntax
+from consumers.wire.forms import MAX_EDGES_IN_ARRAY, UNREADABLE, Syntax, is_avro
 
 _LARGEST_EXAMINED = 2**16  # a hint is not worth decoding more
 _LISTED_FIELDS = 12
+_LISTING = " (the fields are "
 _WRONG_TYPE = re.compile(r"Expected `(.+?)`, got `(\w+)`(?: - at `\$\.?(.*)`)?", re.DOTALL)
 _MISSING = re.compile(r"Object missing required field `(.*)`", re.DOTALL)
 _KINDS = {"int": "an integer", "float": "a float", "str": "text", "bool": "true or false", "None": "null"}
@@ -38,26 +39,19 @@ def too_large(payload: bytes, limit: int) -> BadMessage:
     return BadMessage(f"the message has {len(payload):,} bytes, and the limit is {limit:,}")
 
 
-def not_an_edge(payload: Any, syntax: Syntax) -> BadMessage:
+def not_an_edge(payload: Any) -> BadMessage:
     """For a message that opens as neither an array nor a record."""
     if payload is None:
         return BadMessage("the message has no value (a tombstone)")
     if not len(payload):
         return BadMessage("the message is empty")
-    return BadMessage(f"it is not a {syntax.name} array or record", format_hint(payload))
+    if is_avro(payload):
+        return BadMessage("it is in Schema Registry's framing, and no registry is given", "--schema-registry URL")
+    return BadMessage("it is not a msgpack or JSON array or record")
 
 
 def format_hint(payload: bytes) -> str:
-    """The format that these bytes seem to be in."""
-    if len(payload) > 5 and payload[0] == 0:  # Schema Registry's framing
-        return "--format avro"
-    for syntax in (JSON, MSGPACK):
-        if syntax.array.match(payload) or syntax.record.match(payload):
-            try:
-                syntax.decoder(msgspec.Raw).decode(payload)
-            except UNREADABLE:
-                continue
-            return f"--format {syntax.name.lower()}"
+    """None is needed: a message's own bytes tell its format."""
     return ""
 
 
@@ -129,4 +123,9 @@ def fields_in(payload: Any, syntax: Syntax, depth: int = 3) -> list[str]:
 
 def listing(present: list[str]) -> str:
     more = ", ..." if len(present) > _LISTED_FIELDS else ""
-    return f" (the fields are {', '.join(present[:_LISTED_FIELDS])}{more})" if present else ""
+    return f"{_LISTING}{', '.join(present[:_LISTED_FIELDS])}{more})" if present else ""
+
+
+def without_listing(text: str) -> str:
+    """For a log: what was taken for the names of a message's fields may be ids."""
+    return text.partition(_LISTING)[0]

@@ -75,7 +75,7 @@ class FileOptions:
 class ClusterOptions:
     brokers: Annotated[str | None, Option("Kafka's addresses, separated by commas.", "HOST:PORT")] = None
     topic: Annotated[list[str] | None, Option("The topic. Repeatable.", "NAME")] = None
-    format: Annotated[str, Option("How messages are encoded.", "|".join(FORMATS), one_of(*FORMATS))] = "msgpack"
+    format: Annotated[str, Option("The format to write or expect.", "|".join(FORMATS), one_of(*FORMATS))] = "msgpack"
     kafka: Annotated[list[str] | None, Option("Any librdkafka setting. Repeatable.", "KEY=VALUE")] = None
 
     def settings(self, **more: Any) -> TopicSettings:
@@ -97,7 +97,7 @@ class TopicOptions:
     ] = "beginning"
     accept_gap: Annotated[bool, Option("Go on where Kafka no longer has unread records, and record the gap.")] = False
     allow_compacted: Annotated[bool, Option("Read a compacted topic, whose older edges may be gone.")] = False
-    schema_registry: Annotated[str | None, Option("The Schema Registry, for --format avro.", "URL")] = None
+    schema_registry: Annotated[str | None, Option("The Schema Registry, for messages in Avro.", "URL")] = None
     schema_registry_auth: Annotated[str | None, Option("Its credentials.", "USER:PASSWORD")] = None
     schema_registry_ca: Annotated[str | None, Option("Authorities to trust for its certificate.", "FILE")] = None
 

@@ -22,6 +22,7 @@ def run(
     until_end: Annotated[bool, Option("Stop at the topic's current end, after a last checkpoint and tree.")] = False,
     roles: Annotated[str, Option("The roles that this process takes.", "ROLE,...", _roles)] = ",".join(ROLES),
     fields_changed: Annotated[bool, Option("Confirm that the topic's fields have other names than before.")] = False,
+    retry_rejects: Annotated[bool, Option("First read the rejected messages again, under these options.")] = False,
 ) -> None:
     """Read a topic, exactly once, and keep publishing its tree."""
     from hcd.daemon.roles import Feed, run_roles
@@ -38,6 +39,6 @@ def run(
             def split(workers: int) -> list[Callable[[], Source]]:
                 return [partial(source, replace(settings, share=(index, workers))) for index in range(workers)]
 
-            terms = Terms(reading.field_names, fields_changed)
+            terms = Terms(reading.field_names, fields_changed, retry_rejects=retry_rejects)
             feed = Feed(partial(source, settings), SOURCE_MEMORY_BYTES, reading.meaning, split, terms)
         run_roles(pipeline, roles.split(","), feed, server.if_on(), vitals, stop, until_end=until_end)

@@ -1,10 +1,11 @@
 """One source into one sketch."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from consumers.source import EdgeBatch, Positions, Progress, Reject, Source
+from consumers.source import EdgeBatch, MessageSource, Positions, Progress, Reject, Source
+from consumers.wire.reasons import without_listing
 from hcd.daemon.clock import now
 from hcd.daemon.intake import Capture
 from hcd.errors import HcdError
@@ -49,6 +50,7 @@ class Ingest(HeldRejects):
         self._rejected, self._ignored, self._bad_streak = resumed.rejected, resumed.ignored, resumed.bad_streak
         self.any_good = resumed.edges + resumed.ignored > 0
         self._recent_bad: list[Reject] = []
+        self.whole_after_error = True
         self._captured: Positions = resumed.positions
         self.unsaved = False
         source.start(resumed.positions)
@@ -57,42 +59,57 @@ class Ingest(HeldRejects):
         batch = self._source.poll(timeout)
         if batch is None:
             return False
-        self._follow_streak(batch)
+        self.whole_after_error = False  # until the sketch has caught up with the positions
+        streak, self._recent_bad = self._streak_in(batch)
+        batch, unread = self._before(streak) if streak >= MOST_BAD_IN_A_ROW else (batch, 0)
+        self._bad_streak = streak - unread
+        self.any_good |= batch.records > len(batch.rejects)
         self.sketch.update(batch.source, batch.target, batch.weight, batch.time)
         self._ignored += batch.ignored
         self._rejected += len(batch.rejects)
-        self.hold(Rejected(bad.source, bad.offset, bad.reason, bad.payload, now()) for bad in batch.rejects)
-        self.unsaved = True
+        self.hold(Rejected(bad.source, bad.offset, bad.reason, bad.payload, now(), bad.sent) for bad in batch.rejects)
+        self.unsaved |= batch.records > 0
+        self.whole_after_error = True
+        if unread:
+            raise HcdError(self._describe_streak(streak))
         return True
 
-    def _follow_streak(self, batch: EdgeBatch) -> None:
-        """Many bad messages in a row mean a wrong setting, and committing them would skip good data for good."""
-        self.any_good |= batch.records > len(batch.rejects)
-        expected = 0
+    def _streak_in(self, batch: EdgeBatch) -> tuple[int, list[Reject]]:
+        """The bad messages in a row that end the batch, or the first that are too many: their count, and those seen."""
+        streak, seen, expected = self._bad_streak, list(self._recent_bad), 0
         for reject in () if self._skip_bad else batch.rejects:
             if reject.index_in_batch != expected:
-                self._bad_streak, self._recent_bad = 0, []
+                streak, seen = 0, []
             expected = reject.index_in_batch + 1
-            self._bad_streak += 1
-            self._recent_bad.append(reject)
-            if self._bad_streak >= MOST_BAD_IN_A_ROW:
-                raise HcdError(self._describe_streak())
-        if expected < batch.records:
-            self._bad_streak, self._recent_bad = 0, []
+            streak += 1
+            seen.append(reject)
+            if streak >= MOST_BAD_IN_A_ROW:
+                return streak, seen
+        return (0, []) if expected < batch.records else (streak, seen)
 
-    def _describe_streak(self) -> str:
+    def _before(self, streak: int) -> tuple[EdgeBatch, int]:
+        """The batch up to a streak that means a wrong setting, and how many of the streak stay unread.
+
+        Those that came in earlier batches are rejects by now, which the next run tries again.
+        """
+        assert isinstance(self._source, MessageSource)  # a file's bad row is an error of its own
+        end = self._recent_bad[-1].index_in_batch + 1
+        unread = min(streak, end)
+        return self._source.stop_before(end - unread), unread
+
+    def _describe_streak(self, streak: int) -> str:
+        """It reaches logs and probes, so it holds nothing of a message that could be an id."""
         last = self._recent_bad[-1]
-        hints = Counter(reject.hint for reject in self._recent_bad if reject.hint)
-        advice = f"Try {hints.most_common(1)[0][0]}" if hints else "Check --format, --source and --target"
+        advice = _advice(self._recent_bad, has_edges=self.any_good, has_rejects=self._rejected > 0)
         return (
-            f"{self._bad_streak} bad messages in a row, the last at offset {last.offset} of {last.source}: "
-            f"{last.reason}. {advice}; `hcd peek` shows how messages are read. They stay in the topic for the "
-            "next run, and --skip-bad carries on past them"
+            f"{streak} bad messages in a row, the last at offset {last.offset} of {last.source}: "
+            f"{without_listing(last.reason)}. {advice}; `hcd peek` shows how messages are read. "
+            "The next run reads them again, and --skip-bad carries on past them"
         )
 
     @property
     def misreading(self) -> str | None:
-        return self._describe_streak() if self._recent_bad and not self.any_good else None
+        return self._describe_streak(self._bad_streak) if self._recent_bad and not self.any_good else None
 
     @property
     def has_news(self) -> bool:
@@ -137,3 +154,16 @@ class Ingest(HeldRejects):
 
     def close(self) -> None:
         self._source.close()
+
+
+def _advice(bad: Sequence[Reject], *, has_edges: bool, has_rejects: bool) -> str:
+    hints = Counter(reject.hint for reject in bad if reject.hint)
+    hint, count = hints.most_common(1)[0] if hints else ("", 0)
+    if not hint or ("." in hint and count == 1):  # the key that leads to a field may be an id, unless it recurs
+        return "Check the producer, --source and --target"
+    if not has_edges:
+        return f"Try {hint}"
+    if hint.startswith(("--deletions", "--weight none")):
+        return f"Mend the producer, or try {hint} with a new --store"
+    renamed = not hint.startswith("--schema-registry")
+    return f"Try {hint}{' --fields-changed' * renamed}{' --retry-rejects' * has_rejects}"

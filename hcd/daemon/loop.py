@@ -9,17 +9,19 @@ from typing import Any
 
 import structlog
 
-from consumers.source import Source, SourceError
+from consumers.source import MessageSource, Source, SourceError
 from hcd.daemon.clock import Stop, backoff, now
 from hcd.daemon.committer import Committer
 from hcd.daemon.ingest import Ingest
 from hcd.daemon.intake import Begin, Intake, IntakeLost
 from hcd.daemon.memory import MemoryPlan
 from hcd.daemon.resume import resumed_sketch
+from hcd.daemon.retry import retry_rejects
 from hcd.daemon.terms import Terms, claim_of
 from hcd.daemon.vitals import Vitals
 from hcd.errors import HcdError, StoreUnavailable
 from hcd.settings import Pipeline
+from hcd.sketch.sparsifier import Sparsifier
 from hcd.store.checkpoints import CheckpointWriter
 from hcd.store.layout import Store
 from hcd.store.manifests import Checkpoint
@@ -78,15 +80,23 @@ class IngestLoop:
             source.validate({} if terms.replace else checkpoint.positions)
             return claim
 
-        def begin_here(store: Store, last: Checkpoint) -> Intake:
-            sketch = resumed_sketch(store, last.states if last.edges else [], pipeline.sketch, plan.min_edges)
-            return Ingest(source, sketch, last, skip_bad=pipeline.skip_bad)
+        def sketch_of(last: Checkpoint) -> Sparsifier:
+            return resumed_sketch(store, last.states if last.edges else [], pipeline.sketch, plan.min_edges)
+
+        def begin_here(_store: Store, last: Checkpoint) -> Intake:
+            return Ingest(source, sketch_of(last), last, skip_bad=pipeline.skip_bad)
+
+        def load(last: Checkpoint) -> Intake:
+            if isinstance(source, MessageSource):
+                settings = {"meaning": meaning, "field_names": dict(terms.field_names)}
+                retry_rejects(writer, source, partial(sketch_of, last), everything=terms.retry_rejects, **settings)
+            return self._begin(writer.base)
 
         self._begin = partial(begin or begin_here, store)
         self._writer = writer = CheckpointWriter(
             store, pipeline.retention, now, replacing=terms.replace, sweep_more=sweep_more
         )
-        self._intake = writer.take_over(accept, self._begin)
+        self._intake = writer.take_over(accept, load)
         vitals.rollbacks, vitals.committed = writer.rollbacks, writer.last
         log.info("reading on", store=store.url, checkpoint=writer.last.number, edges=writer.base.edges)
         patience = _PATIENCE_OF_A_BATCH_JOB if has_end else math.inf

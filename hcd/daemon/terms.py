@@ -19,6 +19,7 @@ class Terms:
     fields_changed: bool = False
     may_stop_a_daemon: bool = True
     replace: bool = False
+    retry_rejects: bool = False
 
 
 def claim_of(store: Store, last: Checkpoint, meaning: Mapping[str, Any], terms: Terms, *, daemon: bool) -> Checkpoint:

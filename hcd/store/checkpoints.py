@@ -16,7 +16,7 @@ from hcd.store.layout import LAST_CHECKPOINT, REJECTS, STATES, Hint, Store, new_
 from hcd.store.log import numbered
 from hcd.store.manifests import Checkpoint, RejectFile
 from hcd.store.objects import StoreFull
-from hcd.store.rejects import Rejected, add_rejects, unexpired
+from hcd.store.rejects import Rejected, add_rejects, unexpired, write_rejects
 from hcd.store.retention import horizon, sweep
 
 Result = TypeVar("Result")
@@ -142,9 +142,17 @@ class CheckpointWriter:
 
     def upload_rejects(self, rejects: Sequence[Rejected]) -> None:
         """Step 1 for rejected messages. They count once the next checkpoint commits."""
+        self._rejects = add_rejects(self.store.objects, self._new_rejects_path(), self._rejects, rejects)
+
+    def replace_rejects(self, file: RejectFile, remaining: Sequence[Rejected]) -> None:
+        """Step 1 for a file of which some messages were read after all."""
+        new = [write_rejects(self.store.objects, self._new_rejects_path(), remaining)] if remaining else []
+        index = self._rejects.index(file)
+        self._rejects = [*self._rejects[:index], *new, *self._rejects[index + 1 :]]
+
+    def _new_rejects_path(self) -> str:
         self._reject_uploads += 1
-        path = numbered(REJECTS, self.next_number, f"-{self.writer}-{self._reject_uploads}.msgpack")
-        self._rejects = add_rejects(self.store.objects, path, self._rejects, rejects)
+        return numbered(REJECTS, self.next_number, f"-{self.writer}-{self._reject_uploads}.msgpack")
 
     def forget_uploads(self) -> None:
         """What was uploaded since the last commit will be read again."""

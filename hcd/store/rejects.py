@@ -20,6 +20,7 @@ class Rejected(msgspec.Struct, frozen=True):
     reason: str
     payload: bytes
     time: datetime
+    sent: float | None = None  # the message's own timestamp
 
 
 def add_rejects(objects: Objects, path: str, files: list[RejectFile], new: Sequence[Rejected]) -> list[RejectFile]:
@@ -34,7 +35,11 @@ def add_rejects(objects: Objects, path: str, files: list[RejectFile], new: Seque
             earlier = []  # it stays listed, for `hcd verify` to report
         if earlier and new[-1].time - earlier[0].time < _FILE_SPAN:
             files, rejects = files[:-1], earlier + rejects
-    return [*files, RejectFile(objects.put_blob(path, msgspec.msgpack.encode(rejects)), len(rejects), new[-1].time)]
+    return [*files, write_rejects(objects, path, rejects)]
+
+
+def write_rejects(objects: Objects, path: str, rejects: Sequence[Rejected]) -> RejectFile:
+    return RejectFile(objects.put_blob(path, msgspec.msgpack.encode(rejects)), len(rejects), rejects[-1].time)
 
 
 def read_rejects(objects: Objects, files: Sequence[RejectFile]) -> Iterator[Rejected]:

@@ -31,11 +31,10 @@ def test_99_bad_messages_in_a_row_pass(tmp_path):
     assert_holds_exactly(tmp_path, records)
 
 
-def test_100_in_a_row_stop_uncommitted_and_name_the_likely_setting(tmp_path):
+def test_100_in_a_row_stop_after_a_checkpoint_of_what_came_before_and_name_the_likely_setting(tmp_path):
     records = GOOD[:5] + [BAD] * 100 + GOOD[5:]
-    ingest(tmp_path, records[:5])
-    with pytest.raises(HcdError, match=r"100 bad messages in a row.*offset 104 of list/0.*--format json"):
-        ingest(tmp_path, records)
+    with pytest.raises(HcdError, match=r"100 bad messages in a row.*offset 104 of list/0.*--schema-registry URL"):
+        new_loop(tmp_path, ListSource(records, batch=1000)).run(lambda: None)
     assert_holds_exactly(tmp_path, records[:5])
     ingest(tmp_path, records, skip_bad=True)
     assert_holds_exactly(tmp_path, records)
@@ -55,7 +54,7 @@ def test_a_streak_that_was_skipped_is_not_held_against_the_next_run(tmp_path):
 
 
 def test_a_new_store_commits_no_bad_message_before_its_first_good_one(tmp_path):
-    with pytest.raises(HcdError, match=r"30 bad messages.*--format json"):
+    with pytest.raises(HcdError, match=r"30 bad messages.*--schema-registry URL"):
         ingest(tmp_path, [BAD] * 30, checkpoint_every=0)
     assert Store(tmp_path).checkpoints.newest().offsets == {}
 
@@ -75,12 +74,11 @@ def test_a_stop_commits_what_was_read(tmp_path):
     assert_holds_exactly(tmp_path, GOOD[:60])
 
 
-def test_a_source_that_cannot_go_on_commits_what_came_before(tmp_path, monkeypatch):
+def test_a_source_that_cannot_go_on_commits_what_came_before(tmp_path):
     def fail(at):
         if at == 50:
             raise SourceError("no way on")
 
-    monkeypatch.setattr(ingest_module.Ingest, "whole_after_error", True, raising=False)
     with pytest.raises(SourceError, match="no way on"):
         new_loop(tmp_path, ListSource(GOOD, before_poll=fail)).run(lambda: None)
     assert_holds_exactly(tmp_path, GOOD[:50])

@@ -25,9 +25,7 @@ def test_a_file_goes_through_kafka_to_a_tree_that_scipy_cuts_and_plots(kafka, tm
     where = ["--brokers", kafka.address, "--topic", topic.name]
     assert output("produce", edges, *where).startswith("381 edges")
     assert "edge 'a" in output("peek", *where, "--count", 400)
-    assert "--format msgpack" in refusal(
-        "run", *where, "--store", tmp_path / "s", "--format", "json", "--listen", "off"
-    )
+    assert "--source src" in refusal("run", *where, "--store", tmp_path / "s", "--source", "src", "--listen", "off")
     output("run", *where, "--store", tmp_path / "s", "--until-end", "--listen", "off")
     tree = hcd.load(tmp_path / "s")
     assert (

@@ -31,15 +31,23 @@ class ListSource:
 
     def poll(self, timeout):
         self.before_poll(self.offset)
-        records = self.records[self.offset : self.offset + self.batch]
+        self.first = self.offset
+        return self.stop_before(self.batch)
+
+    def stop_before(self, index):
+        self.offset = self.first
+        records = self.records[self.offset : self.offset + index]
         rejects = [
-            Reject(index, "list/0", self.offset + index, "not an edge", b"junk", "--format json")
+            Reject(index, "list/0", self.offset + index, "not an edge", b"junk", "--schema-registry URL")
             for index, record in enumerate(records)
             if record is BAD
         ]
         self.offset += len(records)
         source, target, weight = np.array([r for r in records if r is not BAD], np.int64).reshape(-1, 3).T
         return EdgeBatch(source, target, weight.astype(float), None, len(records), rejects)
+
+    def read_again(self, positions, rejects):
+        return EdgeBatch(np.empty(0, np.int64), np.empty(0, np.int64), None, None, len(rejects), rejects)
 
     @property
     def finished(self):

@@ -73,12 +73,12 @@ def test_lag_grows_while_nobody_polls(any_kafka, read):
 
 def test_bad_messages_come_back_with_their_places(any_kafka, read):
     topic = any_kafka.topic(2)
-    topic.send([*chain(0, 1), None, b"[1, 2]", *chain(1, 2)], partition=1)
+    topic.send([*chain(0, 1), None, b"[1, 2, -3]", *chain(1, 2)], partition=1)
     reading = read(topic).to_end()
     assert reading.numbers == [0, 1]
     assert [(each.source, each.offset, each.payload, each.hint) for each in reading.rejects] == [
         (f"{topic.name}/1", 1, b"", ""),
-        (f"{topic.name}/1", 2, b"[1, 2]", "--format json"),
+        (f"{topic.name}/1", 2, b"[1, 2, -3]", "--deletions, or --weight none"),
     ]
 
 
@@ -91,6 +91,18 @@ def test_group_offsets_are_written_for_monitors_and_never_read(any_kafka, read):
     reading.source.committed(reading.positions | {"file/" + "1" * 64: {"rows": 3}})
     eventually(lambda: group_offset(topic, client["group.id"]) == 5)
     assert read(topic, client=client).to_end().numbers == list(range(5))
+
+
+def test_each_store_has_a_group_of_its_own_and_keeps_it(any_kafka, read):
+    topic, groups = any_kafka.topic(), []
+    for offset in (2, 4):
+        topic.send(chain(0, 2))
+        first = read(topic).to_end()
+        again = read(topic, first.positions)
+        again.source.committed(again.positions)
+        groups.append(first.positions[f"{topic.name}/0"]["group"])
+        eventually(lambda offset=offset: group_offset(topic, groups[-1]) == offset)
+    assert [group_offset(topic, group) for group in groups] == [2, 4]
 
 
 def test_a_retention_gap_stops_or_is_recorded(any_kafka, read):

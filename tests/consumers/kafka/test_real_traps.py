@@ -1,15 +1,19 @@
 """What only Apache Kafka can show."""
 
 import os
+import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 from confluent_kafka.admin import NewPartitions
+from structlog.testing import capture_logs
 
 from consumers.kafka import watcher
 from consumers.kafka.produce import produce
+from consumers.kafka.settings import SOURCE_MEMORY_BYTES
 from consumers.source import EdgeBatch, SourceError
 from tests.support.command import eventually
 from tests.support.kafka import Topic, wait_for
@@ -37,7 +41,7 @@ def recreate(topic, payloads):
 
 def test_aborted_records_are_skipped_and_a_last_marker_leaves_no_lag(kafka, read):
     topic = kafka.topic()
-    producer, live = transactional(topic), read(topic, until_end=False)
+    producer, live = transactional(topic), read(topic, until_end=False, group="g")
     transaction(topic, producer, chain(0, 3), "commit")
     transaction(topic, producer, chain(3, 6), "abort")
     transaction(topic, producer, chain(6, 9), "commit")
@@ -46,22 +50,80 @@ def test_aborted_records_are_skipped_and_a_last_marker_leaves_no_lag(kafka, read
     transaction(topic, producer, chain(9, 12), "abort")
     live.until(lambda: live.offsets == [16])
     assert len(live.batches) == batches
-    for reading in (live, read(topic).to_end()):
+    for reading in (live, read(topic, group="g").to_end()):
         assert reading.numbers == [0, 1, 2, 6, 7, 8]
         assert reading.positions == live.positions
         assert reading.source.progress().lag == {(topic.name, 0): 0}
 
 
-def test_an_open_transaction_is_the_end(kafka, read):
+def test_an_open_transaction_is_the_end_and_shows_as_lag_and_then_as_trouble(kafka, read, monkeypatch):
     topic = kafka.topic()
     topic.send(chain(0, 2))
     transaction(topic, producer := transactional(topic), chain(2, 4), None)
     topic.send(chain(4, 6))
     first = read(topic).to_end()
     assert (first.numbers, first.offsets) == ([0, 1], [2])
-    assert first.source.progress().lag == {(topic.name, 0): 0}
+    first.source.close()
+    live = read(topic, first.positions, until_end=False)
+    assert (live.source.progress().lag, live.trouble) == ({(topic.name, 0): 4}, None)
+    with capture_logs() as logs:
+        monkeypatch.setattr(watcher, "LONG_TRANSACTION_SECONDS", 0.3)
+        assert f"{topic.name}/0 cannot be read past offset 2" in live.until(lambda: live.trouble).trouble
+    assert [line["behind"] for line in logs if "open transaction" in line["event"]] == [4]
     producer.commit_transaction(60)
-    assert read(topic, first.positions, until_end=False).to_count(4).numbers == [2, 3, 4, 5]
+    assert live.to_count(4).until(lambda: not live.trouble).numbers == [2, 3, 4, 5]
+
+
+def test_a_leader_epoch_that_the_brokers_never_had_is_a_gap(kafka, read):
+    topic = kafka.topic()
+    topic.send(chain(0, 3))
+    restored = {name: at | {"leader_epoch": 7} for name, at in read(topic).to_end().positions.items()}
+    topic.send(chain(3, 6))
+    with pytest.raises(SourceError, match=f"{topic.name}/0: .* leader epoch 7.*from offset 3, give --accept-gap"):
+        read(topic, restored).to_end()
+    accepted = read(topic, restored, accept_gap=True).to_end()
+    assert (accepted.numbers, accepted.positions[f"{topic.name}/0"]["gaps"]) == ([3, 4, 5], [{"from": 3, "to": 3}])
+
+
+def test_a_huge_message_that_compresses_well_is_rejected(kafka, read):
+    topic = kafka.topic()
+    producer = topic.producer(**{"compression.type": "zstd", "message.max.bytes": 2**27})
+    topic.send([*chain(0, 1000), bytes(90 * 2**20), *chain(1000, 1001)], producer=producer)
+    reading = read(topic).to_end()
+    assert reading.numbers == list(range(1001))
+    assert [(reject.offset, reject.reason[:28]) for reject in reading.rejects] == [
+        (1000, "the message has 94,371,840 b")
+    ]
+    assert reading.source.read_again({}, reading.rejects).rejects
+
+
+READ_AND_PRINT_GROWTH = """
+import re, sys
+from consumers.fields import Fields
+from consumers.kafka.settings import TopicSettings
+from consumers.kafka.source import KafkaSource
+
+def peak():
+    return int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
+
+source = KafkaSource(TopicSettings(sys.argv[1], (sys.argv[2],)), Fields(), until_end=True)
+source.start({})
+before, edges = peak(), 0
+while not source.finished:
+    edges += len(batch.source) if (batch := source.poll(0.1)) else 0
+source.close()
+print(edges, peak() - before)
+"""
+
+
+def test_a_backlog_that_compresses_well_is_read_within_the_memory_allowed(kafka):
+    topic, count = kafka.topic(), 6000
+    producer = topic.producer(**{"compression.type": "zstd", "linger.ms": 50})
+    topic.send([b'{"source": 1, "target": 2, "note": "%b"}' % (b"the same text " * 7000)] * count, producer=producer)
+    command = [sys.executable, "-c", READ_AND_PRINT_GROWTH, kafka.address, topic.name]
+    edges, growth = map(int, subprocess.run(command, capture_output=True, check=True).stdout.split()[-2:])
+    assert edges == count
+    assert growth < SOURCE_MEMORY_BYTES
 
 
 def test_a_recreated_topic_is_refused_at_start_before_a_commit_and_while_idle(kafka, read, monkeypatch):
@@ -140,7 +202,7 @@ def test_a_damaged_record_stops_reading_and_is_never_stepped_over(kafka, read, c
     with pytest.raises(SourceError, match=f"{topic.name}/0 is damaged.*CRC"):
         reading.to_end()
     assert reading.numbers == list(range(reading.offsets[0]))
-    assert reading.offsets[0] < 500
+    assert 5 <= reading.offsets[0] < 500
 
 
 def test_a_broker_restart_is_trouble_and_a_log_truncated_meanwhile_is_noticed(kafka, read, impatient):

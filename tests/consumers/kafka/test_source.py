@@ -12,9 +12,11 @@ from structlog.testing import capture_logs
 from consumers.fields import Fields
 from consumers.kafka import reader
 from consumers.kafka.client import Connection
+from consumers.kafka.fetch_size import FetchSize
+from consumers.kafka.peek import peek
 from consumers.kafka.places import Place
 from consumers.kafka.produce import produce
-from consumers.kafka.settings import TopicSettings
+from consumers.kafka.settings import ANSWER_BYTES, MOST_FETCH_BYTES, TopicSettings
 from consumers.kafka.source import KafkaSource
 from consumers.source import EdgeBatch, SourceError
 from tests.support.kafka import Topic
@@ -134,7 +136,7 @@ def test_a_batch_lost_to_an_exception_is_never_stepped_over(topic, read, monkeyp
 def test_a_misspelt_weight_fails_early_and_allows_no_checkpoint(topic, read, count, until_end):
     topic.send(records(count, amount=5))
     reading = read(topic, fields=Fields(weight="amuont"), format="json", until_end=until_end)
-    with pytest.raises(SourceError, match=r"--weight amuont: none of .* \(the fields are source, target, amount\)"):
+    with pytest.raises(SourceError, match=r"--weight amuont: none of .* that field. `hcd peek` lists their fields$"):
         reading.until(lambda: reading.batches and reading.source.resumable)
 
 
@@ -145,6 +147,25 @@ def test_a_field_seen_once_may_be_absent_after_a_restart(topic, read):
     assert len(read(topic, first.positions, Fields(weight="amount"), format="json").to_end().edges) == 2
     with pytest.raises(SourceError, match="--weight total"):
         read(topic, first.positions, Fields(weight="total"), format="json").to_end()
+
+
+def test_peek_lists_the_fields_beside_a_misspelt_one(topic):
+    topic.send(records(1, amount=5))
+    assert "(the fields are source, target, amount)" in peek(topic.settings(), Fields(weight="amuont")).warning
+
+
+@pytest.mark.parametrize("brokers", [1, 6])
+@pytest.mark.parametrize("expansion", [1, 40, 2000])
+def test_the_answers_of_all_brokers_together_fit_once_unpacked(brokers, expansion):
+    size, sizes = FetchSize(TopicSettings("b:1", ("t",)), brokers), []
+    for _ in range(6):
+        sizes.append(asked := size.for_new_client()["fetch.max.bytes"])
+        each = {str(n): {"rxbytes": 9 * asked, "req": {"Fetch": 9}, "toppars": {"t": {}}} for n in range(brokers)}
+        sent = 9 * asked * brokers
+        size.observe(json.dumps({"rx_bytes": sent, "rxmsgs": 0, "rxmsg_bytes": sent * expansion, "brokers": each}))
+    assert max(sizes) * brokers * expansion <= ANSWER_BYTES
+    assert sizes[-1] == pytest.approx(min(MOST_FETCH_BYTES, ANSWER_BYTES / brokers / expansion), abs=1)
+    assert not size.outdated
 
 
 def test_prefixes_and_ignored_ids(topic, read):

@@ -9,7 +9,7 @@ from consumers.fields import Fields
 from consumers.source import EdgeBatch, SourceError
 from consumers.wire.decoder import MessageDecoder
 from consumers.wire.encoder import encode
-from consumers.wire.forms import MAX_EDGES_IN_ARRAY, MAX_MESSAGE_BYTES
+from consumers.wire.forms import MAX_EDGES_IN_ARRAY, MAX_MESSAGE_BYTES, field_names
 from tests.support.reading import PACKERS, edges_of
 
 both_formats = pytest.mark.parametrize("format", PACKERS)
@@ -90,7 +90,7 @@ def test_integers_stay_integers_and_absent_weights_stay_absent():
         ([[5, 6], 7], "edge 2: it is not an array or record", ""),
         ([[5, 6], [7, 8, -1], [9, ""]], "edge 2: the weight -1", "--deletions"),
         ([[[5, 6], [7, 8]]], "edge 1: the source id", ""),
-        (b"\0\0\0\0\x01\x02\x04", "array or record", "--format avro"),
+        (b"\0\0\0\0\x01\x02\x04", "no registry is given", "--schema-registry URL"),
     ],
 )
 def test_a_bad_message_is_rejected_whole_with_a_reason_and_a_hint(format, message, reason, hint):
@@ -115,9 +115,37 @@ def test_bad_messages_that_only_msgpack_can_hold(message, reason):
     assert reason in fault_of("msgpack", message).reason
 
 
-def test_the_other_format_is_hinted_at():
-    assert fault_of("json", msgpack.packb([1, 2])).hint == "--format msgpack"
-    assert fault_of("msgpack", b' {"source": 1}').hint == "--format json"
+def test_a_record_is_read_by_the_names_that_it_has_now_or_had_before():
+    before = [{"source": "a", "target": "b", "weight": "sum"}, {"source": "id", "target": "b", "weight": "weight"}]
+    messages = [
+        {"a": 1, "b": 2, "sum": 3},
+        {"b": 4, "c": 5, "total": 6, "a": 0, "sum": 0},
+        [{"id": 7, "b": 8}, {"b": 9, "c": 1}],
+        packed(a=[2], b=[3], sum=[0.5]),
+        {"a": 1, "b": 2, "c": 3, "total": "heavy"},
+        {"b": 1},
+    ]
+    decoder = MessageDecoder("msgpack", Fields("b", "c", "total"), earlier=before)
+    columns, faults = decoder.decode(list(map(msgpack.packb, messages)))
+    assert edges_of(columns) == [("1", "2", 3), ("4", "5", 6), ("7", "8", 1), ("9", "1", 1), ("2", "3", 0.5)]
+    assert [fault.hint for fault in faults.values()] == ["--weight none", "--target FIELD"]
+
+
+def test_messages_from_before_a_time_was_named_have_their_timestamps():
+    decoder = MessageDecoder("msgpack", Fields(time="at", timed=True), earlier=[field_names(Fields())])
+    edge = {"source": 1, "target": 2}
+    messages = [edge, edge | {"at": 1.7e9}, packed(source=[1, 2], target=[3, 4]), [1, 2], edge | {"at": "soon"}]
+    columns, faults = decoder.decode(list(map(msgpack.packb, messages)), sent=np.arange(5.0) + 1e9)
+    assert (columns.time.tolist(), list(faults)) == ([1e9, 1.7e9, 1e9 + 2, 1e9 + 2, 1e9 + 3], [4])
+
+
+def test_older_messages_keep_their_weights_when_only_the_weight_is_renamed():
+    decoder = MessageDecoder("json", Fields(weight="total"), earlier=[field_names(Fields(weight="sum"))])
+    old, new = b'{"source": 1, "target": 2, "sum": 3}', b'{"source": 1, "target": 2, "total": 4}'
+    assert decoder.decode([old, b"[1, 2]"]).columns.weight.tolist() == [3, 1]
+    assert (decoder.unseen, decoder.tests_of_names) == ({"weight": "total"}, 0)
+    assert decoder.decode([new, old]).columns.weight.tolist() == [4, 3]
+    assert not decoder.unseen
 
 
 @both_formats

@@ -52,14 +52,14 @@ def damaged(rng, payload):
     return bytes(payload)
 
 
-@pytest.mark.parametrize("format", PACKERS)
-def test_odd_values_are_judged_by_the_rules(format):
-    rng, decoder = random.Random(1), MessageDecoder(format, Fields())
+@pytest.mark.parametrize("formats", [["msgpack"], ["json"], ["msgpack", "json"]])
+def test_odd_values_are_judged_by_the_rules_in_any_mix_of_formats(formats):
+    rng, decoder = random.Random(1), MessageDecoder("msgpack", Fields())
     for _ in range(150):
         messages = [random_message(rng) for _ in range(rng.randrange(1, 40))]
-        messages = [each for each in messages if format == "msgpack" or "NaN" not in json.dumps(each)]
+        messages = [each for each in messages if "json" not in formats or "NaN" not in json.dumps(each)]
         expected = [expected_edges(message) for message in messages]
-        columns, faults = decoder.decode([PACKERS[format](message) for message in messages])
+        columns, faults = decoder.decode([PACKERS[rng.choice(formats)](message) for message in messages])
         assert list(faults) == [index for index, edges in enumerate(expected) if edges is None]
         assert edges_of(columns) == [edge for edges in expected for edge in edges or ()]
 
