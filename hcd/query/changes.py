@@ -11,6 +11,7 @@ from hcd.store.manifests import Changes
 from hcd.tree.dendrogram import Dendrogram
 
 _EVENTS = pa.schema({"kind": pa.string(), "community": pa.int64(), "size": pa.int32(), "parts": pa.list_(pa.int64())})
+_SIDES = ("before", "after")
 _SINCE_LEVELS = b"hcd.since_levels"
 
 
@@ -30,21 +31,22 @@ class LevelChanges(NamedTuple):
 
 
 class ChangeTables(NamedTuple):
-    """The changes of all levels, under their published names. `level` is the later version's, or null if it is gone."""
+    """The changes of all levels, under their published names. A level's number is the later version's.
+
+    Events have a `level`, which is null if that is gone. Moves have a row for a vertex, however many levels it moved
+    in, so that long ids are held once.
+    """
 
     level_events: pa.Table
     level_moves: pa.Table
 
     @classmethod
-    def of(cls, levels: dict[int | None, LevelChanges], since_levels: list[int | None]) -> "ChangeTables":
-        events, moves = (
-            pa.concat_tables(
-                table.add_column(0, "level", pa.repeat(pa.scalar(level, pa.int32()), table.num_rows))
-                for level, table in zip(levels, tables, strict=True)
-            )
-            for tables in zip(*levels.values(), strict=True)
+    def of(cls, events: dict[int | None, pa.Table], moves: pa.Table, since_levels: list[int | None]) -> "ChangeTables":
+        joined = pa.concat_tables(
+            table.add_column(0, "level", pa.repeat(pa.scalar(level, pa.int32()), table.num_rows))
+            for level, table in events.items()
         )
-        return cls(events.replace_schema_metadata({_SINCE_LEVELS: json.dumps(since_levels)}), moves)
+        return cls(joined.replace_schema_metadata({_SINCE_LEVELS: json.dumps(since_levels)}), moves)
 
     @property
     def since_levels(self) -> list[int | None]:
@@ -54,11 +56,18 @@ class ChangeTables(NamedTuple):
     def at(self, level: int | None) -> LevelChanges:
         import pyarrow.compute as pc
 
-        def rows(table: pa.Table) -> pa.Table:
-            is_chosen = table["level"].is_null() if level is None else pc.equal(table["level"], level)
-            return table.drop_columns("level").filter(is_chosen).replace_schema_metadata()
+        events, moves = self
+        events = events.filter(events["level"].is_null() if level is None else pc.equal(events["level"], level))
+        if level is None or self.since_levels[level] is None:
+            moves = pa.table({"id": moves["id"][:0], **dict.fromkeys(_SIDES, pa.array([], pa.int64()))})
+        else:
+            moves = moves.select(["id", *side_columns(level)]).rename_columns(["id", *_SIDES])
+            moves = moves.filter(pc.not_equal(moves["before"], moves["after"]).fill_null(True))
+        return LevelChanges(*(table.replace_schema_metadata() for table in (events.drop_columns("level"), moves)))
 
-        return LevelChanges(*map(rows, self))
+
+def side_columns(level: int) -> list[str]:
+    return [f"{side}_{level}" for side in _SIDES]
 
 
 def changes_between(comparison: Comparison) -> ChangeTables:
@@ -67,18 +76,19 @@ def changes_between(comparison: Comparison) -> ChangeTables:
     A level that only one version has gives births or deaths, and no moves: they would list every vertex.
     """
     pairs = comparison.paired(lambda old, new: int(new.size[np.isin(new.ids, old.ids)].sum()))
-    compared = {new: _compared(comparison, comparison.old[old], comparison.new[new]) for new, old in pairs.items()}
-    no_moves = compared[comparison.after.default_level].moves[:0]
-    levels: dict[int | None, LevelChanges] = {
-        number: compared[number] if number in compared else LevelChanges(_events("birth", level, slice(None)), no_moves)
+    events: dict[int | None, pa.Table] = {
+        number: _compared(comparison.old[pairs[number]], level)
+        if number in pairs
+        else _events("birth", level, slice(None))
         for number, level in enumerate(comparison.new)
     }
     if gone := [level for number, level in enumerate(comparison.old) if number not in pairs.values()]:
-        levels[None] = LevelChanges(pa.concat_tables(_events("death", level, slice(None)) for level in gone), no_moves)
-    return ChangeTables.of(levels, [pairs.get(number) for number in range(len(comparison.new))])
+        events[None] = pa.concat_tables(_events("death", level, slice(None)) for level in gone)
+    since_levels = [pairs.get(number) for number in range(len(comparison.new))]
+    return ChangeTables.of(events, _moves(comparison, pairs), since_levels)
 
 
-def _compared(comparison: Comparison, old: Level, new: Level) -> LevelChanges:
+def _compared(old: Level, new: Level) -> pa.Table:
     source, target, count = flows(old, new)
     events = [
         _parted("split", source, target, count),
@@ -86,7 +96,7 @@ def _compared(comparison: Comparison, old: Level, new: Level) -> LevelChanges:
         _events("birth", new, ~np.isin(new.ids, old.ids)),
         _events("death", old, ~np.isin(old.ids, new.ids)),
     ]
-    return LevelChanges(pa.concat_tables(events), _moves(comparison, old, new))
+    return pa.concat_tables(events)
 
 
 def _parted(kind: str, whole: End, parts: End, count: np.ndarray) -> pa.Table:
@@ -106,21 +116,28 @@ def _events(kind: str, level: Level, rows: np.ndarray | slice, parts: pa.Array |
     return pa.table([pa.repeat(kind, len(ids)), ids, level.size[rows], parts], schema=_EVENTS)
 
 
-def _moves(comparison: Comparison, old: Level, new: Level) -> pa.Table:
-    """The vertices that moved, then those added, then those removed."""
+def _moves(comparison: Comparison, pairs: dict[int, int]) -> pa.Table:
+    """The vertices that moved at any level, then those added, then those removed. `pairs` has each level's old one."""
     before, after, is_shared = comparison.before, comparison.after, comparison.is_shared
-    was = np.append(old.ids[old.row_of_leaf], -1)  # -1 for a leaf that it lacks
-    came_from, now = was[comparison.leaf_before], new.ids[new.row_of_leaf]
+    present: dict[str, np.ndarray] = {}
+    gone: dict[str, np.ndarray] = {}
+    has_moved = np.zeros(len(after), bool)
+    for number in sorted(pairs):
+        old, new = comparison.old[pairs[number]], comparison.new[number]
+        was = np.append(old.ids[old.row_of_leaf], -1)  # -1 for a leaf that it lacks
+        came_from, now = was[comparison.leaf_before], new.ids[new.row_of_leaf]
+        has_moved |= is_shared & (came_from != now)
+        present |= dict(zip(side_columns(number), (came_from, now), strict=True))
+        gone |= dict(zip(side_columns(number), (was, np.broadcast_to(-1, len(was))), strict=True))
     is_gone = np.ones(len(before), bool)
     is_gone[comparison.leaf_before[is_shared]] = False
     id_type = after.arrow_ids.type if before.arrow_ids.type == after.arrow_ids.type else pa.large_string()
 
-    def table(tree: Dendrogram, chosen: np.ndarray, left: np.ndarray, joined: np.ndarray) -> pa.Table:
+    def table(tree: Dendrogram, chosen: np.ndarray, sides: dict[str, np.ndarray]) -> pa.Table:
         leaves = np.flatnonzero(chosen)
         leaves = leaves[np.argsort(-tree.nodes.leaving[leaves], kind="stable")]
-        left, joined = (pa.array(side[leaves], mask=side[leaves] < 0) for side in (left, joined))
-        return pa.table({"id": tree.arrow_ids.take(leaves).cast(id_type), "before": left, "after": joined})
+        columns = {name: pa.array(side[leaves], mask=side[leaves] < 0) for name, side in sides.items()}
+        return pa.table({"id": tree.arrow_ids.take(leaves).cast(id_type), **columns})
 
-    moved = table(after, is_shared & (came_from != now), came_from, now)
-    added = table(after, ~is_shared, came_from, now)
-    return pa.concat_tables([moved, added, table(before, is_gone, was, np.full(len(before), -1))])
+    parts = (after, has_moved, present), (after, ~is_shared, present), (before, is_gone, gone)
+    return pa.concat_tables(table(*part) for part in parts)

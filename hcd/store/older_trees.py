@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hcd.query.changes import ChangeTables, LevelChanges
+from hcd.query.changes import ChangeTables, side_columns
 from hcd.tree.nodes import level_column
 from hcd.tree.tables import scalars_of, with_scalars
 
@@ -29,7 +29,8 @@ def current_tables(tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
         "hubs": hubs.empty_table(),
     }
     if "events" in tables:
-        tables |= ChangeTables.of({0: LevelChanges(tables["events"], tables["moves"])}, [0])._asdict()
+        moves = tables["moves"].rename_columns(["id", *side_columns(0)])
+        tables |= ChangeTables.of({0: tables["events"]}, moves, [0])._asdict()
     return tables
 
 

@@ -29,7 +29,7 @@ class VertexLookup:
         """One id, in microseconds."""
         text = _text(vertex)
         if not self._holds_integers:
-            return self._leaf_of_text.get(text, -1)
+            return self._leaf_of_text.get(text.encode(errors="surrogatepass"), -1)
         if not re.fullmatch(_INTEGER, text) or not _INT64.min <= int(text) <= _INT64.max:
             return -1
         return int(self._find_integers(np.array([int(text)]))[0])
@@ -72,7 +72,7 @@ class VertexLookup:
         # Arrow hashes all the tree's ids at each call, which only a long column repays.
         if 16 * len(column) < len(self._ids):
             find = self._leaf_of_text.get
-            return np.fromiter((find(text, -1) for text in column.to_pylist()), np.int32, len(column))
+            return np.fromiter((find(text, -1) for text in _as_bytes(column)), np.int32, len(column))
         return pc.index_in(column, self._ids).fill_null(-1).to_numpy(zero_copy_only=False, writable=True)
 
     @cached_property
@@ -82,8 +82,15 @@ class VertexLookup:
         return ids[leaves], leaves
 
     @cached_property
-    def _leaf_of_text(self) -> dict[str, int]:
-        return {text: leaf for leaf, text in enumerate(self._ids.to_numpy(zero_copy_only=False))}
+    def _leaf_of_text(self) -> dict[bytes, int]:
+        return {text: leaf for leaf, text in enumerate(_as_bytes(self._ids))}
+
+
+def _as_bytes(texts: pa.Array) -> np.ndarray:
+    """One emoji would make a `str` take four bytes for each character."""
+    return texts.view(pa.large_binary() if texts.type == pa.large_string() else pa.binary()).to_numpy(
+        zero_copy_only=False
+    )
 
 
 def _text(vertex: object) -> str:

@@ -25,11 +25,11 @@ def tree_memory(vertices: int, pairs: int, threads: int | None = None) -> int:
 
 def loaded_memory(vertices: int, id_bytes: int) -> int:
     """Bytes of a loaded tree with five levels, ready for queries. `id_bytes` is the length of all ids that are text."""
-    # Text lies in the table of nodes, in the array of ids, and as the keys of a dict.
+    # Text lies in the table of nodes and as the keys of a dict, and in the array of ids if the table has chunks.
     return 2**16 + (430 + 150 * bool(id_bytes)) * vertices + 3 * id_bytes
 
 
 def moves_memory(vertices: int, id_bytes: int) -> int:
     """Bytes that writing or reading a version's moves takes at its peak, if every vertex is new at five levels."""
-    rows = 5 * (28 * vertices + id_bytes)
+    rows = 112 * vertices + 2 * id_bytes  # once for the default level, and once for all
     return 7 * rows // 2  # the table, its file, and the buffers in between

@@ -84,7 +84,8 @@ class _Stored:
 
     @cached_property
     def ids(self) -> pa.Array:
-        return self._tables["nodes"]["id"].slice(0, len(self)).combine_chunks()
+        column = self._tables["nodes"]["id"].slice(0, len(self))
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which always copies
 
     @cached_property
     def levels(self) -> list[np.ndarray]:

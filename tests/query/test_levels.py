@@ -159,7 +159,7 @@ def test_sql_sees_every_level(store):
         "SELECT level, community, size FROM levels WHERE parent = 1": [(2, 6, 8), (2, 7, 5)],
         "SELECT community, size FROM communities": [(1, 13), (2, 9), (3, 3)],
         "SELECT hubs.id, level_2 FROM hubs JOIN nodes USING (node) ORDER BY neighbours": [("a:1", 6), ("c:0", 8)],
-        "SELECT * FROM level_moves": [(2, "b:5", 7, 6)],
+        "SELECT * FROM level_moves": [("b:5", 4, 4, 1, 1, 7, 6)],
         "SELECT * FROM moves": [],
     }.items():
         assert sql.sql(query).fetchall() == expected

@@ -9,7 +9,7 @@ from hcd.tree.communities.leiden import moved
 from hcd.tree.communities.network import Links, Network, connected_parts, contract, gather, inner_volumes, new_links
 from hcd.tree.communities.split import Scope
 
-SMALLEST_CORE, _LARGEST_CORE = 3, 1000
+_SMALLEST_CORE, _LARGEST_CORE = 3, 1000
 # The least share of linked pairs that the constant Potts model asks for. A ring of 30 with two edges a member has it,
 # and the few edges by which a ring's members reach an ordinary group do not.
 _DENSITY = 0.05
@@ -64,7 +64,7 @@ def listed_cores(scope: Scope, labellings: list[np.ndarray]) -> list[np.ndarray]
 
 
 def is_core_sized(size: np.ndarray) -> np.ndarray:
-    return (size >= SMALLEST_CORE) & (size <= _LARGEST_CORE)
+    return (size >= _SMALLEST_CORE) & (size <= _LARGEST_CORE)
 
 
 def _tightened(network: Network, degree: np.ndarray, start: np.ndarray, discount: float) -> np.ndarray:

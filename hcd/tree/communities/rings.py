@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hcd.tree.communities.cores import SMALLEST_CORE, is_core_sized, tightness
+from hcd.tree.communities.cores import is_core_sized, tightness
 from hcd.tree.communities.joins import without_strays
 from hcd.tree.communities.labels import crossed, group_count, parents_of, plurality
 from hcd.tree.communities.leiden import Partition
@@ -14,10 +14,12 @@ from hcd.tree.communities.split import Scope
 _SURPRISE = 30.0
 # Or its ties to the rest of its community weigh at most this share of its inner volume. No part of a random graph
 # that has cycles is as closed.
-_MOST_TIES = 0.15
-# Smaller sets are that closed by luck, and a larger share of a community is that community.
-_SMALLEST_CLOSED, _LARGEST_SHARE = 8, 0.8
-# What is left over joins a ring only if it is tied more to that than to another group.
+_MOST_TIES = 0.25
+# Smaller sets are that closed by luck.
+_SMALLEST_CLOSED = 8
+# A core with this share of its members in one community is part of it, and one with this share of a community is it.
+_MOST = 0.8
+# A vertex that is left alone joins a ring only if it is tied more to that than to another group.
 _APPEAL_OF_A_RING = 0.9
 
 
@@ -59,8 +61,10 @@ def _scores(scope: Scope, finest: np.ndarray, home_degree: np.ndarray, cores: np
     )
     is_surprising = (inner >= _SURPRISE * expected) & (saving > scope.wholes.price[whole] * listing)
 
-    is_part = by_core((members == size[core]) & (members <= _LARGEST_SHARE * np.bincount(finest)[home])) > 0
-    ties = np.bincount(cores, home_degree - inner_degrees(scope.network, cores))
+    is_part = by_core((members >= _MOST * size[core]) & (members <= _MOST * np.bincount(finest)[home])) > 0
+    shares = np.full(len(cores), -1, np.int32)
+    shares[nodes] = share
+    ties = np.bincount(cores, home_degree - inner_degrees(scope.network, shares))
     is_closed = is_part & (size >= _SMALLEST_CLOSED) & (ties < _MOST_TIES * inner)
     return tightness(inner, volume, size) * (is_candidate & (is_surprising | is_closed))
 
@@ -70,7 +74,7 @@ def with_rings(scope: Scope, levels: list[np.ndarray], rings: np.ndarray) -> tup
     finest = levels[-1]
     parts = connected_parts(scope.network, np.where(rings < 0, finest, group_count(finest) + rings))
     size, is_ring = np.bincount(parts), parents_of(parts, rings) >= 0
-    is_stray = (size < SMALLEST_CORE) & (size < np.bincount(finest)[parents_of(parts, finest)])
+    is_stray = (size == 1) & (np.bincount(finest) > 1)[parents_of(parts, finest)]
     appeal = np.where(is_ring, _APPEAL_OF_A_RING, ~is_stray)
     finer = without_strays(Partition(parts, contract(scope.network, parts)), is_stray, appeal)
     home = plurality(finer.labels, finest)
