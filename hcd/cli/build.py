@@ -17,6 +17,7 @@ def build(
     reading: FieldOptions,
     replace: Annotated[bool, Option("These files are the whole graph from now on. Community ids last.")] = False,
     take_over: Annotated[bool, Option("Write to a store that `hcd run` feeds, and stop its daemon.")] = False,
+    add_anyway: Annotated[bool, Option("Add files even if they repeat an earlier file's edges.")] = False,
 ) -> None:
     """Add edge files to a store, each once, and publish its tree."""
     from consumers.files.shares import deal
@@ -25,7 +26,7 @@ def build(
     from hcd.daemon.terms import Terms
 
     fields = reading.fields(timed=pipeline.sketch.timed, deletions=pipeline.sketch.deletions)
-    source = partial(FileSource, fields=fields, header=files.header, skip_bad=pipeline.skip_bad)
+    source = partial(FileSource, fields=fields, header=files.header, skip_bad=pipeline.skip_bad, add_anyway=add_anyway)
 
     def split(workers: int) -> list[Callable[[], Source]]:
         return [partial(source, share) for share in deal(files.files, workers, fields, files.header)]

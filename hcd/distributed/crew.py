@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import structlog
 
+from consumers.files.copies import refuse_copies_between
 from consumers.source import Positions, Progress, Source
 from hcd.daemon.clock import Stop
 from hcd.daemon.ingest import HeldRejects
@@ -54,6 +55,7 @@ class Crew(HeldRejects):
     ) -> None:
         super().__init__()
         self._last, self._vertices = last, last.stats.get("vertices", 0)
+        self._checked: Positions = last.positions  # of files that are known to be no copies
         self._gathering = self._halted = self.unsaved = False
         pipeline = replace(pipeline, store=str(store.objects.folder or store.url))  # workers start elsewhere
         actors = [_Actor.remote() for _ in shares]  # they end when the last reference to them does
@@ -119,6 +121,8 @@ class Crew(HeldRejects):
         shares = [member.share for member in self._members if member.share]
         if len(shares) < len(self._members):
             return None
+        refuse_copies_between([share.positions for share in shares], self._checked)
+        self._checked = dict(ChainMap(*(dict(share.positions) for share in shares)))
         self._gathering, self.unsaved = False, any(member.report.has_news for member in self._members)
         for member in self._members:
             member.share = None
@@ -126,7 +130,7 @@ class Crew(HeldRejects):
         return Capture(
             self._upload,
             self.take_rejects(),
-            dict(ChainMap(*(dict(share.positions) for share in shares))),
+            self._checked,
             _combined([share.stats for share in shares]) | {"vertices": self._vertices},
             _total(self._last.rejected, [share.rejected for share in shares]),
             _total(self._last.ignored, [share.ignored for share in shares]),

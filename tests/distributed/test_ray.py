@@ -76,6 +76,17 @@ def test_a_backfill_counts_each_file_once_and_a_daemon_goes_on_from_it(mock_kafk
     stream.finish_and_compare("--start", 101)
 
 
+def test_a_copy_on_another_worker_is_refused_unless_it_is_meant(on_ray, tmp_path):
+    rows = [f"{i} {i + 1}\n" for i in range(1000)]
+    (tmp_path / "monday").write_text("".join(rows))
+    (tmp_path / "sorted").write_text("".join(sorted(rows)))
+    build = ["build", "monday", "sorted", "--store", "store", "--workers", 2]
+    assert "repeats the edges of" in refusal(*build, cwd=tmp_path, env=on_ray)
+    assert status(tmp_path / "store")["edges"] == 0
+    output(*build, "--add-anyway", cwd=tmp_path, env=on_ray)
+    assert status(tmp_path / "store")["edges"] == 2000
+
+
 def test_a_window_spans_workers_of_which_one_is_idle(on_ray, tmp_path):
     for name, day in (("old", 1), ("new", 3)):
         rows = "".join(f"{name}{i},{name}{i + 1},2026-03-0{day}T08:{i:02}Z\n" for i in range(30))
