@@ -8,7 +8,7 @@ import msgspec
 
 from hcd.store.objects import Blob
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):

@@ -39,7 +39,7 @@ def test_two_requests_reach_a_tree_that_describes_itself(tmp_path):
     latest = json.loads((tmp_path / "latest.json").read_text())
     about = json.loads(pq.read_metadata(tmp_path / latest["files"]["nodes"]).metadata[b"hcd.published"])
     assert about.items() <= latest.items()
-    assert (about["format"], about["offsets"], about["exact"]) == (1, {"list/0": 400}, True)
+    assert (about["format"], about["offsets"], about["exact"]) == (2, {"list/0": 400}, True)
     assert about["cost"] == hcd.load(tmp_path).cost
 
 
