@@ -75,7 +75,6 @@ class KafkaSource:
         self._decoder.recall(positions)
         groups = [self._settings.client.get("group.id"), *(position.get("group") for position in stored.values())]
         self._settings = replace(self._settings, group=next(filter(None, groups), self._settings.group))
-        log.info("showing offsets to lag monitors", group=self._settings.group)
         self._fetch_size = FetchSize(self._settings, plan.layout.leaders)
         self._stops = plan.ends if self._until_end else {}
         self._confirmed = plan.places
