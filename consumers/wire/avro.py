@@ -14,7 +14,7 @@ import msgspec
 from fastavro.read import LOGICAL_READERS
 
 from consumers.source import SourceError
-from consumers.wire.reasons import BadMessage, format_hint, too_large
+from consumers.wire.reasons import BadMessage, too_large
 from consumers.wire.registry import Registry
 
 MAX_AVRO_BYTES = 2**20  # all of a message becomes Python objects, up to 200 times its size
@@ -54,9 +54,7 @@ class AvroReader:
         self._pack = msgspec.msgpack.Encoder(decimal_format="number").encode
 
     def to_msgpack(self, payload: bytes, topic: str = "") -> bytes:
-        """Raises BadMessage, or RegistryUnavailable if the message cannot be judged yet."""
-        if len(payload) < _HEADER_BYTES or payload[0]:
-            raise BadMessage("it does not open with a zero and a schema id, as Avro does", format_hint(payload))
+        """Takes a framed message. Raises BadMessage, or RegistryUnavailable if the message cannot be judged yet."""
         if len(payload) > MAX_AVRO_BYTES:
             raise too_large(payload, MAX_AVRO_BYTES)
         schema_id = int.from_bytes(payload[1:_HEADER_BYTES])

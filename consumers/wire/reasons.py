@@ -50,11 +50,6 @@ def not_an_edge(payload: Any) -> BadMessage:
     return BadMessage("it is not a msgpack or JSON array or record")
 
 
-def format_hint(payload: bytes) -> str:
-    """None is needed: a message's own bytes tell its format."""
-    return ""
-
-
 def translate(error: Exception, payload: Any, syntax: Syntax, names: Mapping[str, str]) -> BadMessage:
     """What a decoder's error means for an edge."""
     text = str(error)

@@ -54,6 +54,10 @@ class Intake(Protocol):
     def finished(self) -> bool: ...
 
     @property
+    def whole_after_error(self) -> bool:
+        """Whether a capture is still right, now that `step` has raised."""
+
+    @property
     def resumable(self) -> bool: ...
 
     @property

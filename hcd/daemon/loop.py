@@ -136,7 +136,7 @@ class IngestLoop:
         except IntakeLost:
             raise
         except (HcdError, SourceError):
-            if getattr(self._intake, "whole_after_error", False) and not self._writer.replacing:
+            if self._intake.whole_after_error and not self._writer.replacing:
                 self._save_before_stopping()
             raise
 

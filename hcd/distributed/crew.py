@@ -56,7 +56,7 @@ class Crew(HeldRejects):
         super().__init__()
         self._last, self._vertices = last, last.stats.get("vertices", 0)
         self._checked: Positions = last.positions  # of files that are known to be no copies
-        self._gathering = self._halted = self.unsaved = False
+        self._gathering = self._halted = self.unsaved = self.whole_after_error = False
         pipeline = replace(pipeline, store=str(store.objects.folder or store.url))  # workers start elsewhere
         actors = [_Actor.remote() for _ in shares]  # they end when the last reference to them does
         calls = [
@@ -76,6 +76,9 @@ class Crew(HeldRejects):
         if done:
             done, _ = ray.wait(list(members), num_returns=len(members), timeout=0)
         came = [self._take_in(members[call], result_of(call)) for call in done]
+        if failure := next((member.report.failure for member in self._members if member.report.failure), None):
+            self.whole_after_error = True
+            raise failure
         self._give_turns()
         return any(came)
 

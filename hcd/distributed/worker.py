@@ -12,10 +12,11 @@ import numpy as np
 import psutil
 import structlog
 
-from consumers.source import Positions, Progress, Source
+from consumers.source import Positions, Progress, Source, SourceError
 from hcd.daemon.ingest import Ingest
 from hcd.daemon.intake import Capture
 from hcd.daemon.resume import resumed_sketch
+from hcd.errors import HcdError
 from hcd.settings import Pipeline
 from hcd.store.layout import Store, new_writer
 from hcd.store.manifests import Checkpoint, State
@@ -51,6 +52,7 @@ class Report(NamedTuple):
     has_news: bool
     any_good: bool
     misreading: str | None
+    failure: HcdError | SourceError | None  # why it reads no more, though it can still capture
     pid: int
     resident_bytes: int
     rejects: list[Rejected]
@@ -66,6 +68,7 @@ class Worker:
         structlog.configure([self._keep_for_driver])
         # A name of its own, so that a worker that was given up for dead cannot overwrite its successor's upload.
         self._name = new_writer()
+        self._failure: HcdError | SourceError | None = None
 
     def _keep_for_driver(self, _logger: Any, level: str, entry: Any) -> Any:
         self._logs.append((level, entry))
@@ -97,12 +100,17 @@ class Worker:
         while True:
             if orders.capture and (capture := ingest.capture(even_if_idle=True)):
                 return self._report(list(capture.rejects), self._keep(capture))
-            if not orders.read or ingest.finished or (left := deadline - time.monotonic()) <= 0:
+            if not orders.read or self._failure or ingest.finished or (left := deadline - time.monotonic()) <= 0:
                 break
             if ingest.rejects_are_piling_up:
                 time.sleep(left if orders.awaiting_others else 0)
                 break
-            ingest.step(left)
+            try:
+                ingest.step(left)
+            except (HcdError, SourceError) as error:
+                if not ingest.whole_after_error:
+                    raise
+                self._failure = error
         return self._report([] if orders.awaiting_others else ingest.take_rejects(), None)
 
     def _keep(self, capture: Capture) -> Share:
@@ -128,6 +136,7 @@ class Worker:
             has_news=ingest.has_news,
             any_good=ingest.any_good,
             misreading=ingest.misreading,
+            failure=self._failure,
             pid=os.getpid(),
             resident_bytes=psutil.Process().memory_info().rss,
             rejects=rejects,

@@ -56,6 +56,18 @@ def test_kills_new_partitions_and_other_worker_counts_count_each_edge_once(kafka
     stream.finish_and_compare()
 
 
+def test_a_worker_that_stops_on_bad_messages_commits_what_came_before(mock_kafka, on_ray, tmp_path):
+    stream = Stream(mock_kafka, tmp_path, partitions=1)
+    stream.send()
+    stream.topic.send([b"[1, 2]"] + [b'{"src": 1, "dst": 2}'] * 150)
+    stream.ledger[frozenset("12")] += 151
+    stream.edges += 151
+    assert "--source src" in refusal(*stream.arguments, "--listen", "off", "--until-end", "--workers", 2, env=on_ray)
+    assert status(tmp_path)["edges"] == 101
+    renamed = ["--source", "src", "--target", "dst", "--fields-changed", "--retry-rejects"]
+    stream.finish_and_compare(*renamed, "--workers", 2, env=on_ray)
+
+
 def test_a_backfill_counts_each_file_once_and_a_daemon_goes_on_from_it(mock_kafka, on_ray, tmp_path):
     rng, ledger, store = random.Random(1), Counter(), tmp_path / "store"
     for number in range(4):

@@ -180,7 +180,7 @@ def test_bad_messages_and_schemas_with_no_limits(registry):
     endless = record_schema("Link", next=["null", "Link"])
     hollow = record_schema("Hollow", items={"type": "array", "items": record_schema("Nothing")})
     cases = {
-        b"[1, 2]": "does not open with a zero",
+        good[:4]: "not a msgpack or JSON",
         good[:-1]: "does not fit Avro schema 1",
         good + b"\0": "left over",
         good + bytes(2**20): "the limit is 1,048,576",
@@ -194,7 +194,6 @@ def test_bad_messages_and_schemas_with_no_limits(registry):
     assert columns.source.tolist() == [1]
     for fault, reason in zip(faults.values(), [*cases.values(), "tombstone"], strict=True):
         assert reason in fault.reason
-    assert faults[0].hint == "--format json"
 
 
 def test_random_bytes_under_a_schema_never_raise(registry):
