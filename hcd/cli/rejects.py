@@ -1,9 +1,11 @@
 import base64
 import json
+import sys
 from collections import deque
 from typing import Annotated
 
 from hcd.cli.options import Json
+from hcd.errors import Missing
 from hcd.settings import Option, StoreUrl, whole_number
 
 _SHOWN_BYTES = 200
@@ -19,12 +21,17 @@ def rejects(
     as_json: Json = False,
 ) -> None:
     """Show rejected messages and rows, with their positions and reasons."""
-    from hcd.store.layout import Store
+    from hcd.store.layout import REJECTS, Store
     from hcd.store.manifests import Checkpoint
     from hcd.store.rejects import Rejected, read_rejects
 
     def read(checkpoint: Checkpoint) -> tuple[int, deque[Rejected]]:
-        files = checkpoint.rejects
+        stored = opened.objects.list(REJECTS)
+        files = [file for file in checkpoint.rejects if file.blob.path in stored]
+        if lost := len(checkpoint.rejects) - len(files):
+            if opened.checkpoints.last_number() != checkpoint.number:
+                raise Missing("a later checkpoint has other files")
+            print(f"hcd: {lost:,} of the files of rejected messages in {opened.url} are gone", file=sys.stderr)
         while last and sum(file.count for file in files[1:]) >= last:
             files = files[1:]
         return checkpoint.rejected, deque(read_rejects(opened.objects, files), last or None)

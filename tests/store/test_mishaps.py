@@ -21,6 +21,7 @@ from hcd.settings import Pipeline, Retention
 from hcd.store.layout import Store
 from hcd.store.rejects import read_rejects
 from hcd.store.verify import verify
+from tests.support.command import hcd as hcd_command
 from tests.support.command import refusal
 from tests.support.scripted import BAD, ListSource, assert_holds_exactly, ingest, new_loop, random_records
 
@@ -105,6 +106,9 @@ def test_an_idle_daemon_writes_again_what_was_deleted(tmp_path, monkeypatch, fol
 def test_a_deleted_file_of_rejects_costs_one_warning(tmp_path):
     records = [*GOOD[:100], BAD, *GOOD[100:]]
     (tmp_path / ingest(tmp_path, records[:150]).rejects[0].blob.path).unlink()
+    shown = hcd_command("rejects", "--store", tmp_path)
+    assert (shown.returncode, shown.stdout) == (0, "0 shown, of 1 ever rejected\n")
+    assert "1 of the files of rejected messages" in shown.stderr
     with capture_logs() as logs:
         for end in (200, 250, 300):
             ingest(tmp_path, records[:end])

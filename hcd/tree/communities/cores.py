@@ -15,6 +15,8 @@ _SMALLEST_CORE, _LARGEST_CORE = 3, 1000
 _DENSITY = 0.05
 # In a community this large it asks for twice the community's own density if that is more, or all would be one set.
 _CROWD = 200
+# Whole sets join only at this many times that density. The halves of a ring have it; a ring and its neighbours do not.
+_JOINING = 4
 # A third sweep lets a large group shrink to a ring that it hid; further ones found no more.
 _SWEEPS = 3
 # The mean degree of a tree. Counting only the edges beyond those sheds the trees that hang from a sparse ring.
@@ -40,7 +42,9 @@ def core_labellings(network: Network, degree: np.ndarray, finest: np.ndarray) ->
     mass = np.sqrt(np.maximum(_DENSITY, 2 * around))[finest]
     # One round of joining puts the halves of a ring together. Leiden's further rounds take as long, and find no more.
     dense = compact(moved(network, mass, apart(len(mass))))
-    dense = compact(moved(contract(network, dense), np.bincount(dense, mass), apart(group_count(dense))))[dense]
+    dense = compact(
+        moved(contract(network, dense), np.bincount(dense, mass) * _JOINING**0.5, apart(group_count(dense)))
+    )[dense]
     return [_tightened(network, degree, finest, _TREE_DEGREE), _tightened(network, degree, dense, 0.0)]
 
 

@@ -56,7 +56,8 @@ def hierarchy(
 
     cores = core_labellings(network, scope.degree, levels[-1])
     levels, finest = with_rings(scope, levels, ring_labels(scope, levels[-1], cores))
-    partitions = [parents_of(finest.labels, labels) for labels in (*levels, finest.labels)]
+    # Rings refine the deepest split and add no level to it, which leaves room for two coarser ones.
+    partitions = [parents_of(finest.labels, labels) for labels in (*levels[:_FINER_LEVELS], finest.labels)]
     partitions[:0] = _coarser(scope, finest, partitions[0], earlier[: modular + 1], loyalty)
     distinct = list({group_count(labels): labels for labels in partitions}.values())
     levels, default = choose_levels(scope, finest, distinct, earlier, earlier_default)

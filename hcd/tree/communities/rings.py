@@ -12,9 +12,9 @@ from hcd.tree.communities.split import Scope
 # A ring has this many times the edges that its members' communities predict. The well-connected middle of a social
 # graph has up to ten times, and moving that would spoil the levels above.
 _SURPRISE = 30.0
-# Or its ties to the rest of its community weigh at most this share of its inner volume. No part of a random graph
-# that has cycles is as closed.
-_MOST_TIES = 0.25
+# Or its ties to the rest of its community weigh at most this share of its inner volume. A part of a sparse random
+# group can be nearly as closed by luck; one with a mean inner degree of 6 or more cannot, and may have twice the ties.
+_MOST_TIES, _DENSE = 0.14, 6
 # Smaller sets are that closed by luck.
 _SMALLEST_CLOSED = 8
 # A core with this share of its members in one community is part of it, and one with this share of a community is it.
@@ -24,20 +24,20 @@ _APPEAL_OF_A_RING = 0.9
 
 
 def ring_labels(scope: Scope, finest: np.ndarray, labellings: list[np.ndarray]) -> np.ndarray:
-    """By node, the ring that it is in, or -1. Of two that overlap, the tighter stands."""
+    """By node, the ring that it is in, or -1. Of two that overlap, that with the higher score stands."""
     rings, score = np.full(len(finest), -1, np.int32), np.zeros(len(finest))
     home_degree = inner_degrees(scope.network, finest)
     for cores in labellings:
         scores, rival = _scores(scope, finest, home_degree, cores), np.zeros(group_count(cores))
         np.maximum.at(rival, cores[rings >= 0], score[rings >= 0])
-        wins = (scores > rival)[cores]
+        wins = scores > rival[cores]
         rings = np.where(wins, cores + group_count(rings), np.where(np.isin(rings, rings[wins]), -1, rings))
-        score = np.where(wins, scores[cores], score)
+        score = np.where(wins, scores, score)
     return rings
 
 
 def _scores(scope: Scope, finest: np.ndarray, home_degree: np.ndarray, cores: np.ndarray) -> np.ndarray:
-    """By core, its tightness if it is a ring, and else 0."""
+    """By node: 0 unless it is in a ring, more the tighter that is, and over 1 if it is surprising."""
     size, volume, whole = np.bincount(cores), np.bincount(cores, scope.degree), parents_of(cores, scope.whole)
     # Heavy edges count as plain ones, or a few that happen to meet would make a ring.
     inner = np.bincount(cores, inner_degrees(scope.network, cores, most=1.0))
@@ -61,12 +61,16 @@ def _scores(scope: Scope, finest: np.ndarray, home_degree: np.ndarray, cores: np
     )
     is_surprising = (inner >= _SURPRISE * expected) & (saving > scope.wholes.price[whole] * listing)
 
-    is_part = by_core((members >= _MOST * size[core]) & (members <= _MOST * np.bincount(finest)[home])) > 0
+    is_part = (members >= _MOST * size[core]) & (members <= _MOST * np.bincount(finest)[home])
     shares = np.full(len(cores), -1, np.int32)
     shares[nodes] = share
     ties = np.bincount(cores, home_degree - inner_degrees(scope.network, shares))
-    is_closed = is_part & (size >= _SMALLEST_CLOSED) & (ties < _MOST_TIES * inner)
-    return tightness(inner, volume, size) * (is_candidate & (is_surprising | is_closed))
+    is_closed = (size >= _SMALLEST_CLOSED) & (ties < _MOST_TIES * inner * (1 + (inner >= _DENSE * size)))
+    score = tightness(inner, volume, size)
+    # Only a surprising ring takes members from other communities.
+    is_member = np.zeros(len(cores), bool)
+    is_member[nodes] = (is_surprising[core] | (is_closed[core] & is_part))[share]
+    return (score / (1 + score) + is_surprising)[cores] * is_member
 
 
 def with_rings(scope: Scope, levels: list[np.ndarray], rings: np.ndarray) -> tuple[list[np.ndarray], Partition]:
