@@ -70,7 +70,7 @@ def test_there_is_a_level_for_each_scale(seed):
     assert min(map(agreement, tree.levels().T, scales)) > 0.98
 
 
-@pytest.mark.parametrize("sizes", [[60] * 80, [3000, 400, 400, 20], [15] * 400])
+@pytest.mark.parametrize("sizes", [[60] * 80, [3000, 400, 400, 20], [15] * 400, [30] * 200])
 def test_a_graph_with_one_scale_has_one_level(sizes):
     matrix, planted = blocks(sizes, degree=14, stray=2)
     (labels,) = tree_of(matrix).levels().T

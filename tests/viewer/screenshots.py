@@ -27,7 +27,7 @@ def main():
         tab.page.wait_for_timeout(15_000)  # for the new aisle to fill
         save(tab, "viewer.png")
         tab.page.emulate_media(color_scheme="dark")
-        tab.open(list="tightest", group="gift-card-1")
+        tab.open(list="tightest", max=50, group="gift-card-1")
         expect(tab("#detail")).to_contain_text("Tight group")
         save(tab, "viewer-dark.png")
         tab.close()

@@ -57,7 +57,7 @@ def test_the_shop_gains_a_ring_and_an_aisle_and_products_move(tmp_path):
     opening = after(OPENING_BATCHES)
     assert opening.search("gift-card").total == opening.search("telescope").total == 0
     later = after(110, opening)
-    assert sorted(later.tightest().groups[0].members) == [f"gift-card-{card}" for card in range(1, 10)]
+    assert sorted(later.tightest(max_size=50).groups[0].members) == [f"gift-card-{card}" for card in range(1, 10)]
     diff = later.diff()
     born = {event.community for event in diff.events if event.kind == "birth"}
     assert born == {later.vertex(product).community for product in ("gift-card-1", "telescope-1")}

@@ -12,9 +12,9 @@ from hcd.tree.communities.split import Scope
 # A ring has this many times the edges that its members' communities predict. The well-connected middle of a social
 # graph has up to ten times, and moving that would spoil the levels above.
 _SURPRISE = 30.0
-# Or its ties to the rest of its community weigh at most this share of its inner volume. A part of a sparse random
-# group can be nearly as closed by luck; one with a mean inner degree of 6 or more cannot, and may have twice the ties.
-_MOST_TIES, _DENSE = 0.14, 6
+# Or it has at most this share of the ties to the rest of its community that a random part of its size would have, and
+# of its own inner volume. A random group seldom has a part that is so closed.
+_MOST_TIES = 0.25
 # Smaller sets are that closed by luck.
 _SMALLEST_CLOSED = 8
 # A core with this share of its members in one community is part of it, and one with this share of a community is it.
@@ -61,11 +61,13 @@ def _scores(scope: Scope, finest: np.ndarray, home_degree: np.ndarray, cores: np
     )
     is_surprising = (inner >= _SURPRISE * expected) & (saving > scope.wholes.price[whole] * listing)
 
-    is_part = (members >= _MOST * size[core]) & (members <= _MOST * np.bincount(finest)[home])
+    home_size = np.bincount(finest)[home]
+    is_part = (members >= _MOST * size[core]) & (members <= _MOST * home_size)
+    by_chance = by_core(is_part * np.minimum(home_size / members - 1, 1)) * inner
     shares = np.full(len(cores), -1, np.int32)
     shares[nodes] = share
     ties = np.bincount(cores, home_degree - inner_degrees(scope.network, shares))
-    is_closed = (size >= _SMALLEST_CLOSED) & (ties < _MOST_TIES * inner * (1 + (inner >= _DENSE * size)))
+    is_closed = (size >= _SMALLEST_CLOSED) & (ties < _MOST_TIES * by_chance)
     score = tightness(inner, volume, size)
     # Only a surprising ring takes members from other communities.
     is_member = np.zeros(len(cores), bool)
