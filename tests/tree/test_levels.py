@@ -118,6 +118,14 @@ def test_a_chain_that_is_a_whole_component_stays_whole():
     assert len(np.unique(labels[400:], axis=0)) == 1
 
 
+def test_a_large_tree_comes_in_sections():
+    child = np.arange(1, 5000)
+    parent = np.random.default_rng(0).integers(child)
+    labels = tree_of(adjacency(child, parent, 5000)).communities()
+    assert np.bincount(labels).max() < 500
+    assert np.mean(labels[child] == labels[parent]) > 0.95
+
+
 def test_the_order_of_the_rows_does_not_matter():
     edges = sparse.triu(jobs.knowledge_graph(0, topics=30)[0]).tocoo()
     ends, results = np.char.add("v", np.array([edges.row, edges.col]).astype(str)), []

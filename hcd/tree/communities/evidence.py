@@ -27,6 +27,7 @@ class Wholes(NamedTuple):
     volume: np.ndarray
     unit: np.ndarray  # observations in a unit of weight
     price: np.ndarray  # of a nat of listing
+    thin: float  # a group stands, whatever it saves, if less than this share of its volume leaves it
 
 
 def list_price(component: np.ndarray) -> np.ndarray:
@@ -62,6 +63,6 @@ def worth(size: np.ndarray, volume: np.ndarray, leaving: np.ndarray, whole: np.n
         is_clique = pairs > 1 and inner >= max(2 * _FULL * pairs, _CLOSED * volume[group])
         if not outer:
             nats[group] = margin
-        elif is_clique or outer < min(_LOOSE, ends / 3):
+        elif is_clique or outer < max(min(_LOOSE, ends / 3), wholes.thin * ends):
             nats[group] = max(nats[group], margin)
     return nats

@@ -22,6 +22,9 @@ _HALVINGS = 7
 _SMALL_NETWORK, _ITERATIONS = 50_000, 3
 # From this size on, moving nodes can get stuck short of a few large and sparse groups, which bisection finds.
 _LARGE_GROUP = 1000
+# A tree never repays a list, yet a large one should come in sections. In a random graph with three neighbours a vertex,
+# over twice this share leaves any group. Finer splits go without it, so that a short chain stays whole.
+_THIN = 0.05
 
 
 class Hierarchy(NamedTuple):
@@ -43,7 +46,7 @@ def hierarchy(
     modular = modular_level(network, earlier) if earlier else 0
     component = connected_parts(network, np.zeros(node_count(network), np.int32))
     price = list_price(component)
-    scope, loyalty = scope_of(network, component, price), LOYALTY * bool(earlier)
+    scope, loyalty = scope_of(network, component, price, _THIN), LOYALTY * bool(earlier)
     levels = [_modular(scope, earlier[modular] if earlier else rough, loyalty, price, subtrees)]
     is_new = np.ones(group_count(levels[0]), bool)
     for depth in range(1, _FINER_LEVELS + 1):

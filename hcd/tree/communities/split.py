@@ -26,13 +26,13 @@ class Scope(NamedTuple):
     wholes: Wholes
 
 
-def scope_of(network: Network, whole: np.ndarray, price: np.ndarray) -> Scope:
+def scope_of(network: Network, whole: np.ndarray, price: np.ndarray, thin: float = 0.0) -> Scope:
     """`whole` and `price` are by node."""
     degree, squares = degrees(network)
     volume, whole_price = np.bincount(whole, degree), np.empty(group_count(whole))
     whole_price[whole] = price
     unit = observations_per_weight(volume, np.bincount(whole, squares))
-    return Scope(network, degree, whole, Wholes(volume, unit, whole_price))
+    return Scope(network, degree, whole, Wholes(volume, unit, whole_price, thin))
 
 
 def significant(scope: Scope, proposed: Partition, loyalty: float) -> Partition:
