@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from hcd.errors import InputError
-from hcd.kernels.graph import MAX_VERTICES, MAX_WEIGHT, from_edges
+from hcd.kernels.graph import MAX_VERTICES, MAX_WEIGHT
 from hcd.kernels.random import draw, uniform
 
 _INSPECTED_ROWS = 128
@@ -46,7 +46,7 @@ class Adjacency:
             graph = graph.snapshot()
         if hasattr(graph, "exact"):
             self.ids = graph.ids
-            graph = from_edges(len(graph.ids), graph.source, graph.target, graph.weight)
+            graph = graph.graph()
         self.rows = _rows_of(graph)
         self.vertices = len(self.rows.indptr) - 1
         self.entries = int(self.rows.indptr[-1])

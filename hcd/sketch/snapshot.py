@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from hcd.kernels.graph import Graph, from_edges
+
 
 class Snapshot(NamedTuple):
     """Each pair stands once. Later updates of the sketch change nothing here."""
@@ -17,3 +19,6 @@ class Snapshot(NamedTuple):
     cut_error: float = 0.0  # the worst relative error on the cuts whose true weights the sketch keeps
     unmatched_deletions: int | None = None  # with deletions on: those seen to have no insertion. They are left out
     undecoded_edges: int | None = None  # with deletions on: about how many edges could not be read back
+
+    def graph(self) -> Graph:
+        return from_edges(len(self.ids), self.source, self.target, self.weight)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hcd.errors import Missing, StoreError
-from hcd.kernels.graph import Graph, from_edges
+from hcd.kernels.graph import Graph
 from hcd.sketch.sparsifier import Sparsifier
 from hcd.store.layout import Store
 from hcd.store.manifests import Checkpoint, State, TreeVersion
@@ -34,8 +34,7 @@ def graph_of(store: Store, tree: TreeVersion) -> Graph:
     for checkpoint in store.checkpoints.readable():
         if checkpoint.origin == tree.facts.origin:
             with contextlib.suppress(Missing):  # retention overtook the reader
-                snapshot = read_sketch(store, checkpoint.states).snapshot()
-                return from_edges(len(snapshot.ids), snapshot.source, snapshot.target, snapshot.weight)
+                return read_sketch(store, checkpoint.states).snapshot().graph()
     raise StoreError(
         f"this needs the edges of tree version {tree.number}, and {store.url} no longer keeps its checkpoint, "
         f"{tree.facts.checkpoint}. Load the newest tree, or raise --keep-checkpoints"

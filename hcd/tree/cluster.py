@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hcd.errors import InputError
-from hcd.kernels.graph import Graph, from_adjacency, from_edges
+from hcd.kernels.graph import Graph, from_adjacency
 from hcd.tree.builder.build import Submit, build
 from hcd.tree.builder.efforts import EFFORTS
 from hcd.tree.builder.previous import legacy_of
@@ -79,6 +79,6 @@ def _read(graph: Any) -> tuple[Graph, pa.Array, bool]:
     if hasattr(graph, "snapshot"):
         graph = graph.snapshot()
     if hasattr(graph, "exact"):
-        return from_edges(len(graph.ids), graph.source, graph.target, graph.weight), graph.ids, graph.exact
+        return graph.graph(), graph.ids, graph.exact
     rows = from_adjacency(graph)
     return rows, pa.array(np.arange(len(rows.indptr) - 1, dtype=np.int64)), True

@@ -15,10 +15,12 @@ from hcd.tree.communities.merges import by_size
 from hcd.tree.communities.network import Network, connected_parts, interiors
 from hcd.tree.communities.temper import tempered
 
-# At first a move that loses one plain edge is taken about once in 30 tries. Hotter forgets the start.
+# At first a move that loses one plain edge is taken about once in 30 tries.
 _TEMPERATURE = 0.3
 # Three hundred sweeps come within 2% of what five times as many find. A large graph gets a few seconds' worth.
 _FEWEST_SWEEPS, _MOST_SWEEPS, _ENTRIES_READ = 20, 500, 500_000_000
+# A group has seats for this many times its first size, so that memory follows the vertices whatever the cap.
+_MOST_GROWTH = 8
 
 
 class _Seating(NamedTuple):
@@ -41,8 +43,7 @@ def capped(graph: Graph, hubs: pa.Table, coarsest: np.ndarray, subtrees: np.ndar
     labels = crossed(coarsest[nodes], subtrees[nodes])
     if len(nodes):
         size = np.bincount(labels)
-        # A scrap has few seats, so that they stay in proportion to the vertices whatever the cap.
-        first = np.append(0, np.minimum(8 * size, max_size).cumsum())
+        first = np.append(0, np.minimum(_MOST_GROWTH * size, max_size).cumsum())
         seating = _Seating(labels, np.empty(len(nodes), np.int64), np.empty(first[-1], np.int64), first, 0 * size)
         _anneal(inner, seating, int(np.clip(_ENTRIES_READ // len(inner.indices), _FEWEST_SWEEPS, _MOST_SWEEPS)))
     parts = np.full(n, -1, np.int32)

@@ -50,7 +50,7 @@ def find_communities(graph: Graph, ids: pa.Array, resolution: float, earlier: Ea
     hubs = hub_table(graph, ids, order, damping)
     damp(network, damping)
 
-    # With a community's nodes side by side, a graph that outgrows the processor's cache takes half the time.
+    # With a community's nodes side by side, most look-ups stay in the processor's cache however large the graph.
     network, was = sorted_by(network, rough)
     order, node = order[was], np.empty_like(order)
     node[order] = np.arange(len(order))

@@ -16,14 +16,14 @@ from hcd.tree.communities.split import Scope, scope_of, significant
 
 # Modularity cuts a graph of m edges into parts of about √m, so two more cuts bring a billion down to a few dozen.
 _FINER_LEVELS = 2
-# Coarser levels are sought down to 1/128 of the resolution, where only components are left of the graphs tried.
+# Coarser levels are sought down to 1/128 of the resolution. Groups still apart there are nearly components.
 _HALVINGS = 7
 # Further iterations gain about 1% of modularity. Up to this many nodes they take too little time to matter.
 _SMALL_NETWORK, _ITERATIONS = 50_000, 3
 # From this size on, moving nodes can get stuck short of a few large and sparse groups, which bisection finds.
 _LARGE_GROUP = 1000
-# A tree never repays a list, yet a large one should come in sections. In a random graph with three neighbours a vertex,
-# over twice this share leaves any group. Finer splits go without it, so that a short chain stays whole.
+# A tree never repays a list, yet a large one should come in sections. A random graph with three neighbours a vertex
+# has no group so loosely tied. Finer splits go without it, so that a short chain stays whole.
 _THIN = 0.05
 
 
@@ -50,7 +50,7 @@ def hierarchy(
     levels = [_modular(scope, earlier[modular] if earlier else rough, loyalty, price, subtrees)]
     is_new = np.ones(group_count(levels[0]), bool)
     for depth in range(1, _FINER_LEVELS + 1):
-        start = earlier[min(modular + depth, len(earlier) - 1)] if earlier else levels[-1]
+        start = earlier[min(modular + depth, len(earlier) - 1)] if earlier else None
         finer = _finer(network, levels[-1], is_new, start, price, loyalty)
         parents = parents_of(finer, levels[-1])
         if not (is_new := np.bincount(parents)[parents] > 1).any():
@@ -97,7 +97,7 @@ def _finer(
     network: Network,
     labels: np.ndarray,
     chosen: np.ndarray,
-    start: np.ndarray,
+    start: np.ndarray | None,
     price: np.ndarray,
     loyalty: float,
 ) -> np.ndarray:
@@ -106,7 +106,7 @@ def _finer(
     if not len(nodes):
         return labels
     whole = compact(labels[nodes])
-    parts = crossed(whole, start[nodes]) if loyalty else whole
+    parts = whole if start is None else crossed(whole, start[nodes])
     # A new node is alone in `start`, and a few that came over from another group make no split either.
     was_split = (np.bincount(parents_of(parts, whole), np.bincount(parts) > 3) > 1)[whole]
     scope = scope_of(inner, whole, price[nodes])
